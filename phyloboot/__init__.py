@@ -1,0 +1,48 @@
+"""Maximum-likelihood trees from DNA alignments, with exact bootstrap support."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from phyloboot._version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from phyloboot.alignment import Alignment as Alignment
+    from phyloboot.api import fit as fit
+    from phyloboot.api import infer as infer
+    from phyloboot.api import log_likelihood as log_likelihood
+    from phyloboot.errors import InputError as InputError
+    from phyloboot.inference.fit import Fit as Fit
+    from phyloboot.inference.result import Result as Result
+    from phyloboot.io.alignments import read_alignment as read_alignment
+    from phyloboot.io.trees import read_tree as read_tree
+    from phyloboot.io.trees import read_trees as read_trees
+    from phyloboot.model import Model as Model
+    from phyloboot.tree import Tree as Tree
+
+# Names are imported on first use, so that each command loads only what it needs.
+_HOMES = {
+    "Alignment": "alignment",
+    "Fit": "inference.fit",
+    "InputError": "errors",
+    "Model": "model",
+    "Result": "inference.result",
+    "Tree": "tree",
+    "fit": "api",
+    "infer": "api",
+    "log_likelihood": "api",
+    "read_alignment": "io.alignments",
+    "read_tree": "io.trees",
+    "read_trees": "io.trees",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'phyloboot' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"phyloboot.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

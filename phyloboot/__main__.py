@@ -1,0 +1,3 @@
+from phyloboot.cli import main
+
+main()

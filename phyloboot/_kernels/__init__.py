@@ -1,0 +1,1 @@
+"""Cython kernels. `phyloboot._core` is the only door to them."""

@@ -1,0 +1,25 @@
+# Chooses the engine for this processor, once, at import.
+
+cdef extern from *:
+    """
+    #if defined(__x86_64__)
+    #define HAS(feature) __builtin_cpu_supports(feature)
+    #else
+    #define HAS(feature) 0
+    #endif
+    #define HAS_AVX2 (HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2"))
+    #define HAS_AVX512 (HAS_AVX2 && HAS("avx512f") && HAS("avx512dq") && HAS("avx512vl") \\
+        && HAS("avx512bw") && HAS("avx512cd"))
+    """
+    bint HAS_AVX2
+    bint HAS_AVX512
+
+INSTRUCTION_SETS = ("baseline",) + ("avx2",) * bool(HAS_AVX2) + ("avx512",) * bool(HAS_AVX512)
+instruction_set = os.environ.get("PHYLOBOOT_INSTRUCTION_SET", "").lower() or INSTRUCTION_SETS[
+    len(INSTRUCTION_SETS) - 1]
+if instruction_set not in INSTRUCTION_SETS:
+    raise InputError(
+        f"PHYLOBOOT_INSTRUCTION_SET is {instruction_set!r}, but this processor runs only "
+        f"{', '.join(INSTRUCTION_SETS)}.")
+cdef const Engine* engine = <Engine*>PyCapsule_GetPointer(
+    import_module(f"phyloboot._kernels.{instruction_set}").capsule, "phyloboot.Engine")

@@ -1,0 +1,135 @@
+# Where the passes meet: pattern likelihoods, their weighted sum, and the start of the way down.
+
+cdef inline const Node* root_of(Workspace* w) noexcept nogil:
+    return w.program.nodes + w.program.n_nodes - 1
+
+
+cdef inline vec pass_share(Workspace* w, Py_ssize_t k, Py_ssize_t pattern) noexcept nogil:
+    """The weight of pass k in a pattern's likelihood, on that pattern's scale."""
+    if not w.program.rescaled:
+        return w.pass_shares[k]
+    cdef vec exponent = w.exponents[k * w.program.n_slots + root_of(w).first + pattern]
+    return w.pass_shares[k] * power_of_two(
+        larger(exponent - w.pattern_exponents[pattern], splat(-1000.0)))
+
+
+cdef inline vec invariable_scale(Workspace* w, Py_ssize_t pattern) noexcept nogil:
+    if not w.program.rescaled:
+        return splat(1.0)
+    return power_of_two(smaller(-w.pattern_exponents[pattern], splat(900.0)))
+
+
+cdef void choose_scales(Workspace* w) noexcept nogil:
+    """Each pattern takes the exponent of its likeliest category."""
+    cdef const Node* root = root_of(w)
+    cdef Py_ssize_t k, pattern
+    cdef vec top
+    for k in range(w.n_passes):
+        rescale_up(w, root, k)
+    for pattern in range(w.program.n_patterns):
+        top = splat(-INFINITY)
+        if w.has_invariable and w.program.shared_states[pattern]:
+            top = splat(-900.0)  # so that the invariable term cannot overflow
+        for k in range(w.n_passes):
+            top = larger(top, w.exponents[k * w.program.n_slots + root.first + pattern])
+        w.pattern_exponents[pattern] = group_largest(top) if w.spread > 1 else top
+
+
+cdef inline void add_passes(Workspace* w, bint rescaled) noexcept nogil:
+    cdef const Slot* slots = w.program.slots + root_of(w).first
+    cdef const vec* messages
+    cdef vec* values = w.pattern_values
+    cdef vec[4] below, pi
+    cdef vec value, share
+    cdef Py_ssize_t k, pattern, i
+    for k in range(w.n_passes):
+        messages, share = messages_of(w, k), w.pass_shares[k]
+        for i in range(4):
+            pi[i] = w.rates.frequencies[i]
+        for pattern in range(w.program.n_patterns):
+            join(w, messages, slots[pattern], False, below)
+            value = dot(pi, below, 4) * (pass_share(w, k, pattern) if rescaled else share)
+            values[pattern] = values[pattern] + value if k else value
+
+
+cdef vec sum_patterns(Workspace* w) noexcept nogil:
+    """Return lnL. Leave each pattern's logarithm, and its weight over its likelihood."""
+    cdef Py_ssize_t n_patterns = w.program.n_patterns, pattern
+    cdef bint rescaled = w.program.rescaled
+    cdef vec* values = w.pattern_values
+    cdef vec* logs = w.pattern_logs
+    cdef const vec* weights = w.weights
+    cdef vec total = splat(0.0), lost = splat(0.0), term, updated
+    cdef mask counts
+    if rescaled:
+        choose_scales(w)
+        add_passes(w, True)
+    else:
+        add_passes(w, False)
+    if w.spread > 1:
+        for pattern in range(n_patterns):
+            values[pattern] = group_sum(values[pattern])
+    if w.has_invariable:
+        for pattern in range(n_patterns):
+            values[pattern] += w.p_invariable * invariable_scale(w, pattern) * w.set_frequencies[
+                w.program.shared_states[pattern]]
+    for pattern in range(n_patterns):
+        term = choose(
+            less(splat(1e-305), values[pattern]), logarithm(values[pattern]), splat(-INFINITY))
+        if rescaled:
+            term += w.pattern_exponents[pattern] * 0.6931471805599453
+        logs[pattern] = term
+        # A pattern of weight 0 may have likelihood 0.
+        counts = less(splat(0.0), weights[pattern])
+        values[pattern] = keep(counts, weights[pattern] / values[pattern])
+        # Kahan's summation: ties are judged in the 13th digit of a sum of up to millions.
+        term = keep(counts, weights[pattern] * term) - lost
+        updated = total + term
+        lost = (updated - total) - term
+        total = updated
+    return larger(total, splat(-INFINITY))
+
+
+cdef inline void seed_outsides(Workspace* w, Py_ssize_t k, bint rescaled) noexcept nogil:
+    cdef const Slot* slots = w.program.slots + root_of(w).first
+    cdef const vec* messages = messages_of(w, k)
+    cdef const vec* values = w.pattern_values
+    cdef vec* outsides = w.outsides
+    cdef vec share = w.pass_shares[k]
+    cdef vec[4] outside
+    cdef Py_ssize_t pattern, i
+    for pattern in range(w.program.n_patterns):
+        outside[0] = values[pattern] * (pass_share(w, k, pattern) if rescaled else share)
+        for i in range(1, 4):
+            outside[i] = outside[0]
+        share_out(messages, outsides, slots[pattern], outside)
+
+
+cdef void start_down(Workspace* w, Py_ssize_t k, vec* frequency_slopes) noexcept nogil:
+    """Set the outsides of the root's children, and add the root's part of the frequency slopes."""
+    cdef const Node* child = w.program.nodes + root_of(w).left
+    cdef Py_ssize_t entry
+    if w.program.rescaled:
+        seed_outsides(w, k, True)
+    else:
+        seed_outsides(w, k, False)
+    if w.model.frequency_index >= 0:
+        for entry in range(4 * <Py_ssize_t>child.first, 4 * <Py_ssize_t>child.end):
+            frequency_slopes[entry & 3] += w.outsides[entry] * messages_of(w, k)[entry]
+
+
+cdef vec invariable_slope(Workspace* w, vec* frequency_slopes) noexcept nogil:
+    """Return the slope of lnL by the invariable share at fixed rates, and add to the frequencies'.
+
+    The lanes of a spread problem are summed later, so each takes its fraction.
+    """
+    cdef vec total = splat(0.0), factor
+    cdef Py_ssize_t pattern, states, i
+    for pattern in range(w.program.n_patterns):
+        states = w.program.shared_states[pattern]
+        if states:
+            factor = w.pattern_values[pattern] * invariable_scale(w, pattern) * (1.0 / w.spread)
+            total += factor * w.set_frequencies[states]
+            for i in range(4):
+                frequency_slopes[i] += factor * w.p_invariable * w.indicators[states][i]
+    return (total - w.n_sites * (1.0 / w.spread)) / (1.0 - w.p_invariable)

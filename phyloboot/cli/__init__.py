@@ -1,0 +1,40 @@
+"""The command line: arguments in, one library call, output out."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from phyloboot._version import __version__
+from phyloboot.cli.infer import infer
+from phyloboot.errors import InputError
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(130)
+
+
+@click.group(
+    cls=Commands, commands=[infer], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__, prog_name="phyloboot")
+def commands() -> None:
+    """Maximum-likelihood trees from DNA alignments, with exact bootstrap support."""
+
+
+def main() -> None:
+    # Our matrices are tiny: BLAS threads would only spin, and break the promise of -T.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    commands(prog_name="phyloboot")

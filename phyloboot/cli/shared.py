@@ -1,0 +1,63 @@
+"""Options that mean the same in every command, and the printing of results."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import click
+
+OPTIONS = {
+    "model": click.option(
+        "-m",
+        "--model",
+        default="auto",
+        show_default=True,
+        metavar="MODEL",
+        help="JC, K2P, F81, F84, HKY, T92, TN93 or GTR, with +G, +I, +F or +FO; values in braces "
+        "are fixed. auto is the best by BIC.",
+    ),
+    "clock": click.option("--clock", is_flag=True, help="Rooted trees under a strict clock."),
+    "trees": click.option("-t", "--trees", metavar="FILE", help="Use these candidate trees."),
+    "taxa": click.option("--taxa", metavar="A,B,C,D", help="Use these rows only."),
+    "complete_sites": click.option(
+        "--complete-sites", is_flag=True, help="Drop columns with a gap or an ambiguity code."
+    ),
+    "replicates": click.option(
+        "-b",
+        "--replicates",
+        default=1000,
+        show_default=True,
+        help="Bootstrap replicates; 0 for none.",
+    ),
+    "seed": click.option("--seed", type=int, help="Drawn when absent, and always reported."),
+    "threads": click.option("-T", "--threads", type=int, help="[default: all usable cores]"),
+    "optimizer": click.option(
+        "--optimizer",
+        type=click.Choice(["newton", "brent"], case_sensitive=False),
+        default="newton",
+        show_default=True,
+        help="Both reach the same optimum; brent is the slower reference.",
+    ),
+    "json": click.option("--json", "as_json", is_flag=True, help="Print JSON, not the report."),
+    "quiet": click.option("-q", "--quiet", is_flag=True, help="No progress."),
+}
+
+
+def shared_options(names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for name in reversed(names.split()):
+            command = OPTIONS[name](command)
+        return command
+
+    return decorate
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(f"Warning: {warning}", err=True)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    click.echo(json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False))

@@ -1,0 +1,1 @@
+"""Fitting trees, choosing models, and the bootstrap."""

@@ -1,0 +1,76 @@
+"""The trees that compete: all there are, or those that the user gave."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from phyloboot import _core
+from phyloboot.errors import InputError
+from phyloboot.inference.fit import Fit
+from phyloboot.patterns import Array
+from phyloboot.topology import MAX_ENUMERATED, Topology, all_topologies
+from phyloboot.tree import Tree
+
+
+@dataclass(frozen=True)
+class Candidates:
+    topologies: tuple[Topology, ...]
+    given: bool
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def collect(
+        cls, taxa: tuple[str, ...], clock: bool, trees: Sequence[Tree] | None
+    ) -> Candidates:
+        """`taxa` are sorted."""
+        if len(taxa) < 3:
+            raise InputError(f"Choosing a tree needs at least three sequences, not {len(taxa)}.")
+        if trees is not None:
+            return cls._given(taxa, clock, trees)
+        if len(taxa) > MAX_ENUMERATED[clock]:
+            raise InputError(
+                f"The alignment has {len(taxa)} taxa. phyloboot tries every tree of up to "
+                f"{MAX_ENUMERATED[clock]}{' under a clock' if clock else ''}, and cannot yet search "
+                "among more. Give candidate trees with --trees, or pick rows with --taxa."
+            )
+        return cls(all_topologies(len(taxa), clock), given=False)
+
+    @classmethod
+    def _given(cls, taxa: tuple[str, ...], clock: bool, trees: Sequence[Tree]) -> Candidates:
+        if not trees:
+            raise InputError("The list of candidate trees is empty.")
+        numbers: dict[Topology, int] = {}
+        repeats, warnings = [], []
+        for number, tree in enumerate(trees, start=1):
+            try:
+                topology = Topology.of_tree(tree, taxa, clock)
+            except InputError as error:
+                raise InputError(f"Candidate tree {number}: {error}") from None
+            if numbers.setdefault(topology, number) != number:
+                repeats.append(f"{number} repeats {numbers[topology]}")
+        if repeats:
+            more = ", ..." if len(repeats) > 5 else ""
+            warnings.append(
+                f"Repeated candidate trees were merged: {', '.join(repeats[:5])}{more}."
+            )
+        if clock and any(t.clades and t.parents.count(len(t.parents)) > 2 for t in numbers):
+            warnings.append(
+                "A candidate tree has more than two branches at its root. Under the clock that is "
+                "a polytomy; if it was meant as an unrooted tree, root it first."
+            )
+        return cls(tuple(numbers), given=True, warnings=tuple(warnings))
+
+    def split_support(self, clade: int, supports: Array | None) -> float | None:
+        """None where every candidate has the split, for then the data had no say."""
+        has_it = [clade in topology.clades for topology in self.topologies]
+        if supports is None or all(has_it):
+            return None
+        return min(float(supports[has_it].sum()), 1.0)
+
+
+def tied_for_best(fits: Sequence[Fit]) -> list[Fit]:
+    """In an order that does not depend on the order of the fits."""
+    top = max(fit.log_likelihood for fit in fits)
+    tied = [fit for fit in fits if fit.log_likelihood >= top - _core.tie_margin_of(top)]
+    return sorted(tied, key=lambda fit: fit.topology)

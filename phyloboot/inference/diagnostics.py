@@ -1,0 +1,61 @@
+"""Warnings about data and fits whose numbers say less than they seem to."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from phyloboot import _core
+from phyloboot.errors import listing
+from phyloboot.inference.fit import Fit
+from phyloboot.patterns import Patterns
+from phyloboot.topology import members
+
+SATURATED_LENGTH = 0.2 * _core.MAX_LENGTH
+FEW_SITES = 20
+
+
+def data_warnings(patterns: Patterns, replicates: int) -> Iterator[str]:
+    groups, empty = defaultdict(list), []
+    for name, row in zip(patterns.taxa, patterns.states, strict=True):
+        (empty if row.min() == 15 else groups[row.tobytes()]).append(name)
+    if empty:
+        yield (
+            f"No data for {listing(empty)}: only gaps or unknown bases. Such a taxon fits "
+            "anywhere in the tree equally well; leave it out with --taxa."
+        )
+    identical = [listing(group) for group in groups.values() if len(group) > 1]
+    if identical:
+        more = f"; and {len(identical) - 5} more groups" if len(identical) > 5 else ""
+        yield (
+            f"Identical sequences: {'; '.join(identical[:5])}{more}. "
+            "They are kept, joined by branches of length 0."
+        )
+    seen = patterns.weights @ patterns.set_counts[:, [1, 2, 4, 8]]
+    if seen.any() and not seen.all():
+        absent = " or ".join(base for base, count in zip("ACGT", seen, strict=True) if not count)
+        yield f"No sequence has the base {absent}, so the data say nothing of its rates."
+    if replicates and np.count_nonzero(patterns.weights) == 1:
+        yield (
+            "The alignment has only one site pattern, so every resample is the same, "
+            "and the bootstrap support means nothing."
+        )
+    elif replicates and patterns.n_sites < FEW_SITES:
+        yield f"With only {patterns.n_sites:g} sites, bootstrap support means little."
+
+
+def fit_warnings(fit: Fit) -> Iterator[str]:
+    taxa = fit.likelihood.patterns.taxa
+    saturated = [
+        "+".join(members(clade, taxa)[:4]) + "+..." * (clade.bit_count() > 4)
+        for clade, length in zip(fit.topology.branches, fit.branch_lengths, strict=True)
+        if length >= SATURATED_LENGTH
+    ]
+    if saturated:
+        yield (
+            f"Saturated branches, at or on the way to the bound of {_core.MAX_LENGTH:g} "
+            f"substitutions per site, lead to {listing(saturated)}. These sequences look "
+            "unrelated to the others: check their alignment and strand."
+        )

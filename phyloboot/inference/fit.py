@@ -1,0 +1,132 @@
+"""One alignment on one topology: the fit, and the likelihood at given values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from phyloboot.alignment import Alignment
+from phyloboot.errors import InputError
+from phyloboot.inference.likelihood import Likelihood
+from phyloboot.model import Model
+from phyloboot.parallel import Workers
+from phyloboot.patterns import Array
+from phyloboot.topology import Topology
+from phyloboot.tree import Tree
+
+# Below this many taxa times patterns, a fit is mostly Python, and threads would only slow it.
+WORTH_A_THREAD = 500
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """The maximum-likelihood branch lengths and model parameters of one topology."""
+
+    alignment: Alignment
+    likelihood: Likelihood
+    optimum: Array
+    log_likelihood: float
+
+    @property
+    def topology(self) -> Topology:
+        return self.likelihood.topology
+
+    @cached_property
+    def branch_lengths(self) -> list[float]:
+        """In the order of `topology.branches`."""
+        return self.likelihood.branch_lengths(self.optimum).tolist()
+
+    @cached_property
+    def tree(self) -> Tree:
+        return self.topology.to_tree(self.alignment.taxa, self.branch_lengths)
+
+    @property
+    def model(self) -> str:
+        """The model string, with its free parameters left free."""
+        return str(self.likelihood.model)
+
+    @property
+    def fitted_model(self) -> str:
+        """The model string with every value in braces."""
+        return str(self.model_with_values)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return self.model_with_values.parameters
+
+    @cached_property
+    def model_with_values(self) -> Model:
+        layout, patterns = self.likelihood.layout, self.likelihood.patterns
+        frequencies = layout.base_frequencies(patterns, patterns.weights[None])[0]
+        return layout.fitted_model(self.optimum[self.likelihood.n_tree_parameters :], frequencies)
+
+    @property
+    def n_parameters(self) -> int:
+        return self.likelihood.n_tree_parameters + self.likelihood.model.n_free_parameters
+
+    @cached_property
+    def pattern_log_likelihoods(self) -> Array:
+        """For each pattern of `likelihood.patterns`."""
+        weights = self.likelihood.patterns.weights
+        return self.likelihood.pattern_log_likelihoods(self.optimum[None], weights[None])[0]
+
+    @cached_property
+    def site_log_likelihoods(self) -> Array:
+        """For each column of the alignment."""
+        values, patterns = self.pattern_log_likelihoods, self.likelihood.patterns
+        if patterns is not self.alignment.patterns:
+            values = values[patterns.of_column]
+        return values[self.alignment.patterns.of_column]
+
+    def __repr__(self) -> str:
+        return f"<Fit of {self.fitted_model}, lnL {self.log_likelihood:.4f}: {self.tree}>"
+
+
+def _likelihood(alignment: Alignment, topology: Topology, model: Model) -> Likelihood:
+    if alignment.n_taxa < 2:
+        raise InputError("The alignment has one sequence. A tree needs at least two.")
+    return Likelihood(alignment.patterns.fold(model.symmetry), topology, model)
+
+
+def fit_topology(alignment: Alignment, model: Model, brent: bool, topology: Topology) -> Fit:
+    likelihood = _likelihood(alignment, topology, model)
+    optima = likelihood.maximize(likelihood.patterns.weights[None], brent=brent)
+    value = float(optima.log_likelihoods[0])
+    if not value > -np.inf:
+        raise InputError(
+            f"The alignment is impossible under {model}: it needs a change whose rate is fixed "
+            "at 0. Free that value."
+        )
+    return Fit(alignment, likelihood, optima.parameters[0], value)
+
+
+def fit_topologies(
+    alignment: Alignment,
+    model: Model,
+    brent: bool,
+    topologies: Sequence[Topology],
+    workers: Workers,
+) -> list[Fit]:
+    small = alignment.patterns.fold(model.symmetry).states.size < WORTH_A_THREAD
+    runner = Workers() if small or len(topologies) < 2 else Workers(workers.count)
+    fits = []
+    for fit in runner.map(partial(fit_topology, alignment, model, brent), topologies):
+        fits.append(fit)
+        workers.progress(f"Fitting {model}", len(fits), len(topologies))
+    return fits
+
+
+def evaluate_tree(alignment: Alignment, model: Model, tree: Tree) -> Fit:
+    """The likelihood at the tree's lengths and the model's values; nothing is optimised."""
+    model.require_values("The likelihood", may_count=True)
+    taxa = alignment.patterns.taxa
+    topology = Topology.of_tree(tree, taxa, rooted=False)
+    likelihood = _likelihood(alignment, topology, model)
+    lengths = np.array([topology.lengths_in(tree, taxa)])
+    weights = likelihood.patterns.weights[None]
+    frequencies = likelihood.layout.base_frequencies(likelihood.patterns, weights)
+    value = likelihood.surface.evaluate(lengths, weights, frequencies)[0][0]
+    return Fit(alignment, likelihood, lengths[0], float(value))

@@ -1,0 +1,121 @@
+"""The likelihood of one topology under one model, for any number of weight vectors."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phyloboot import _core
+from phyloboot.inference.parameters import LENGTH_FACTORS, layout_of
+from phyloboot.model import Model
+from phyloboot.patterns import Array, Patterns
+from phyloboot.topology import Topology
+
+# Below this cost, several starts run side by side in one vector for about the price of one.
+CHEAP = 20_000
+# A longer branch is no place to start from: the likelihood may be flat there.
+LONGEST_START = 3.0
+
+
+class Optima(NamedTuple):
+    """One fit for each row of weights."""
+
+    parameters: Array
+    log_likelihoods: Array
+
+
+class Likelihood:
+    """`patterns` may be folded, but no further than the model's symmetry allows.
+
+    The parameters are the topology's branch lengths, and then the model's free values.
+    A rooted topology means a clock: it has each clade's age as a fraction of its parent's,
+    and then the root's age.
+    """
+
+    def __init__(self, patterns: Patterns, topology: Topology, model: Model) -> None:
+        self.patterns, self.topology, self.model = patterns, topology, model
+        self.layout = layout_of(model)
+        tree = _core.CompiledTree(topology.parents, patterns.states, topology.rooted)
+        self.surface = _core.Surface(tree, self.layout.process)
+        self.n_tree_parameters = self.surface.n_tree_parameters
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Likelihood, (self.patterns, self.topology, self.model)
+
+    def maximize(self, weights: Array, *, brent: bool = False) -> Optima:
+        """Fit each row of weights from several fixed starts, and keep the best."""
+        frequencies = self.layout.base_frequencies(self.patterns, weights)
+        starts = self._cold_starts(weights, frequencies)
+        n_rows, n_starts, n_parameters = starts.shape
+        parameters, values, _ = self.surface.maximize(
+            starts.reshape(-1, n_parameters), weights, frequencies, brent=brent
+        )
+        best = values.reshape(n_rows, n_starts).argmax(axis=1)
+        best += np.arange(0, len(values), n_starts)
+        return Optima(parameters.take(best, axis=0), values.take(best))
+
+    def _cold_starts(self, weights: Array, frequencies: Array) -> Array:
+        """(rows, starts, parameters)"""
+        n_starts, n_tree = len(LENGTH_FACTORS), self.n_tree_parameters
+        if self.surface.cost > CHEAP:
+            n_starts = 2 if self.model.alpha is None and self.model.p_invariable is None else 1
+        starts = np.empty((len(weights), n_starts, n_tree + self.layout.size))
+        variable_share = _core.weighted_means(weights, self.patterns.variable)
+        tree_length = (variable_share + 1e-4) / (1.1 - variable_share)
+        lengths = np.minimum(tree_length / n_tree, 0.5)[:, None] * LENGTH_FACTORS[:n_starts]
+        starts[:, :, :n_tree] = lengths[:, :, None]
+        if self.topology.rooted:
+            sizes = np.array([*map(int.bit_count, self.topology.branches), self.topology.n_taxa])
+            fractions = (sizes[:-1] - 1) / (sizes[self.topology.parents] - 1)
+            starts[:, :, : n_tree - 1] = np.sqrt(fractions[self.topology.n_taxa :])
+        if self.layout.size:
+            self.layout.fill_starts(starts[:, :, n_tree:], variable_share, frequencies)
+        return starts
+
+    def warm_starts(self, parameters: Array, weights: Array) -> tuple[Array, Array | None]:
+        """For data like each row of `weights`: where to start, and the inverse curvature there."""
+        starts = parameters.copy()
+        lengths = starts[:, : self.n_tree_parameters]
+        np.minimum(lengths, LONGEST_START, out=lengths)
+        n_rows, n = starts.shape
+        if n > _core.MAX_DENSE_PARAMETERS:
+            return starts, None
+        frequencies = self.layout.base_frequencies(self.patterns, weights)
+        _, gradients, variances, _ = self.surface.evaluate(
+            starts, weights, frequencies, gradients=True, variances=True
+        )
+        # Differences of the gradient, with each parameter in units of its guessed error.
+        scales = np.sqrt(variances)
+        steps = np.where(starts + 1e-4 * scales > self.surface.upper, -1e-4, 1e-4)
+        points = starts[:, None, :] + np.eye(n) * (steps * scales)[:, :, None]
+        moved = self.surface.evaluate(points.reshape(-1, n), weights, frequencies, gradients=True)[
+            1
+        ]
+        curvature = (gradients[:, None, :] - moved.reshape(n_rows, n, n)) * scales[:, None, :]
+        curvature /= steps[:, :, None]
+        curvature = np.nan_to_num(curvature + curvature.swapaxes(1, 2), posinf=0, neginf=0) / 2
+        for group in (self.layout.rates, self.layout.frequencies):
+            # Only the ratios within a group count: give its total a curvature too.
+            place = slice(group.start + self.n_tree_parameters, group.stop + self.n_tree_parameters)
+            total = scales[:, place] / np.linalg.norm(scales[:, place], axis=1, keepdims=True)
+            curvature[:, place, place] += total[:, :, None] * total[:, None, :]
+        values, vectors = np.linalg.eigh(curvature)
+        vectors *= scales[:, :, None] / np.sqrt(np.maximum(abs(values), 1e-3))[:, None, :]
+        return starts, (vectors @ vectors.swapaxes(1, 2)).reshape(n_rows, n * n)
+
+    def pattern_log_likelihoods(self, parameters: Array, weights: Array) -> Array:
+        """(rows of parameters, patterns). The weights matter only for counted frequencies."""
+        frequencies = self.layout.base_frequencies(self.patterns, weights)
+        return self.surface.evaluate(parameters, weights, frequencies, patterns=True)[3]
+
+    def branch_lengths(self, parameters: Array) -> Array:
+        """Along the last axis, in the order of the topology's branches."""
+        topology = self.topology
+        if not topology.rooted:
+            return parameters[..., : self.n_tree_parameters]
+        ages = np.zeros((*parameters.shape[:-1], len(topology.parents) + 1))
+        ages[..., topology.n_taxa :] = parameters[..., : self.n_tree_parameters]
+        for node in reversed(range(topology.n_taxa, len(topology.parents))):
+            ages[..., node] *= ages[..., topology.parents[node]]
+        return ages[..., topology.parents] - ages[..., :-1]

@@ -1,0 +1,102 @@
+"""Between a model and the engine's vector of its free parameters."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from phyloboot import _core
+from phyloboot.errors import InputError
+from phyloboot.model import Model
+from phyloboot.patterns import Array, Patterns
+
+# An absent base keeps this frequency, so that the rate matrix stays invertible.
+MIN_FREQUENCY = 1e-13
+
+# Cold starts, most promising first: alpha, invariable share of the constant sites,
+# rate of transitions, and a factor on the lengths.
+STARTS = ((1.0, 0.2, 3.0, 1.0), (20.0, 0.8, 3.0, 1.5), (0.2, 0.0, 10.0, 3.0), (20.0, 0.0, 1.0, 0.4))
+LENGTH_FACTORS = np.array([start[3] for start in STARTS])
+
+
+class Layout:
+    """Where a model's free values stand, counted from the end of the tree's parameters."""
+
+    def __init__(self, model: Model) -> None:
+        if model.gamma == "continuous":
+            raise InputError(
+                f"Continuous gamma ({model}) is for simulation only. "
+                "To fit it closely, use many categories, such as +G32."
+            )
+        family, fitted = model.family, model.frequency_source == "fitted"
+        self.model = model
+        self.process = _core.Process(
+            family.rate_classes,
+            None if model.rates is None else (1.0, *model.rates),
+            family.name == "F84",
+            family.frequency_classes if fitted else None,
+            model.n_categories,
+            model.alpha,
+            model.p_invariable,
+        )
+        self.rates = slice(0, (len(family.rate_names) + 1) * (model.rates is None))
+        n_frequencies = (max(family.frequency_classes) + 1) * fitted
+        self.frequencies = slice(self.rates.stop, self.rates.stop + n_frequencies)
+        self.shape = self.frequencies.stop
+        self.invariable = self.shape + (model.alpha is None)
+        self.size = self.invariable + (model.p_invariable is None)
+        self._given = np.maximum([model.frequencies or (0.0,) * 4], MIN_FREQUENCY)
+        self._starts = np.array([self._start(*start[:3]) for start in STARTS])
+
+    def _start(self, alpha: float, invariable: float, kappa: float) -> Array:
+        model, values = self.model, np.zeros(self.size)
+        if model.rates is None:
+            weights = values[self.rates]
+            weights[list(model.family.rate_classes)] = (1, kappa, 1, 1, kappa, 1)
+            weights /= weights.sum()
+        if model.alpha is None:
+            values[self.shape] = _core.shape_parameter(alpha, model.n_categories)
+        if model.p_invariable is None:
+            values[self.invariable] = invariable
+        return values
+
+    def base_frequencies(self, patterns: Patterns, weights: Array) -> Array:
+        """Counted under each row of weights, or one row of given ones."""
+        if self.model.frequencies is not None:
+            return self._given
+        counted = _core.count_frequencies(patterns.set_counts, weights)
+        if self.model.family.name == "T92":
+            counted = (counted + counted[:, ::-1]) / 2
+        return np.maximum(counted, MIN_FREQUENCY, out=counted)
+
+    def fill_starts(self, starts: Array, variable_share: Array, frequencies: Array) -> None:
+        """Write cold starts into (data sets, starts, size)."""
+        starts[...] = self._starts[: starts.shape[1]]
+        if self.model.frequency_source == "fitted":
+            n_classes = self.frequencies.stop - self.frequencies.start
+            starts[:, :, self.frequencies] = frequencies[:, None, :n_classes] + 1e-3
+        if self.model.p_invariable is None:
+            starts[:, :, self.invariable] *= 1 - variable_share[:, None]
+
+    def fitted_model(self, values: Array, frequencies: Array) -> Model:
+        """The model with these free values and counted frequencies filled in."""
+        model = self.model
+        if model.rates is None:
+            model = replace(model, rates=tuple((values[self.rates][1:] / values[0]).tolist()))
+        if model.frequency_source == "fitted":
+            frequencies = values[self.frequencies][list(model.family.frequency_classes)]
+        if model.frequencies is None:
+            shares = tuple((frequencies / frequencies.sum()).tolist())
+            model = replace(model, frequency_source="given", frequencies=shares)
+        if model.alpha is None:
+            alpha = math.log1p(-1 / model.n_categories) / math.log(values[self.shape])
+            model = replace(model, alpha=float(f"{alpha:.11g}"))
+        if model.p_invariable is None:
+            model = replace(model, p_invariable=float(values[self.invariable]))
+        return model
+
+
+layout_of = lru_cache(maxsize=256)(Layout)

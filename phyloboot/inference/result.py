@@ -1,0 +1,77 @@
+"""What `infer` returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from phyloboot.tree import Tree
+
+
+@dataclass(frozen=True)
+class Split:
+    """A branch of the best tree: the taxa on its smaller side or, under a clock, its clade."""
+
+    taxa: tuple[str, ...]
+    support: float | None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A fitted tree, with the share of replicates that it won."""
+
+    tree: Tree
+    log_likelihood: float
+    support: float | None
+
+    @property
+    def newick(self) -> str:
+        return self.tree.newick
+
+
+@dataclass(frozen=True)
+class ModelScore:
+    model: str
+    log_likelihood: float
+    n_parameters: int
+    bic: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """The maximum-likelihood tree and its support. Supports are proportions, or None."""
+
+    taxa: tuple[str, ...]
+    n_sites: float
+    model: str
+    fitted_model: str
+    parameters: dict[str, float]
+    log_likelihood: float
+    tree: Tree  # with support from 0 to 100 as its inner labels
+    splits: list[Split]
+    trees: list[Candidate]
+    clock: bool
+    candidates: str  # "enumerated" or "given"
+    models: list[ModelScore]  # best first, when the model was chosen by BIC
+    replicates: int
+    seed: int
+    warnings: list[str]
+    provenance: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, as `--json` prints them."""
+        return vars(self) | {
+            "taxa": list(self.taxa),
+            "tree": self.tree.newick,
+            "splits": [vars(split) | {"taxa": list(split.taxa)} for split in self.splits],
+            "trees": [
+                {"newick": c.newick, "log_likelihood": c.log_likelihood, "support": c.support}
+                for c in self.trees
+            ],
+            "models": [dict(vars(score)) for score in self.models],
+        }
+
+
+def percent(support: float) -> str:
+    """Support from 0 to 100, to a tenth. Only certainty is shown as 100."""
+    return f"{min(round(100 * support, 1), 100 if support > 1 - 1e-12 else 99.9):g}"

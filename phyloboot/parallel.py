@@ -1,0 +1,75 @@
+"""The one way to run chunks of work, and to give each its own random stream."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+
+from phyloboot import _core
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+# Called with the name of a stage, how much of it is done, and how much there is (if known).
+Progress = Callable[[str, float, float | None], None]
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def stream(seed: int, *place: int) -> np.random.BitGenerator:
+    """The random stream of one chunk. It depends on nothing but the seed and the chunk's place."""
+    return np.random.PCG64(np.random.SeedSequence(seed, spawn_key=place))
+
+
+def _ignore(stage: str, done: float, total: float | None) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where chunks run: on `count` threads, or `count` at a time on an executor."""
+
+    count: int = 1
+    executor: Executor | None = None
+    progress: Progress = _ignore
+
+    def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+        """Results in order. Only a few are ahead of the reader, so memory stays flat."""
+        if self.count == 1 and self.executor is None:
+            yield from map(function, items)
+            return
+        waiting = iter(items)
+        pending: deque[Future[Value]] = deque()
+        cancelled = threading.Event()
+        with ExitStack() as stack:
+            executor = self.executor or stack.enter_context(
+                ThreadPoolExecutor(
+                    self.count,
+                    initializer=setattr,
+                    initargs=(_core.this_thread, "cancelled", cancelled),
+                )
+            )
+            try:
+                while True:
+                    for item in islice(waiting, 4 * self.count - len(pending)):
+                        pending.append(executor.submit(function, item))
+                    if not pending:
+                        return
+                    yield pending.popleft().result()
+            finally:
+                cancelled.set()
+                for future in pending:
+                    future.cancel()

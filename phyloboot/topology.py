@@ -1,0 +1,162 @@
+"""Tree shapes in a canonical form, so that equal shapes are equal values."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+
+from phyloboot.errors import InputError, listing
+from phyloboot.tree import Tree
+
+# All topologies are tried up to this many taxa, unrooted and rooted: 105 trees either way.
+MAX_ENUMERATED = {False: 6, True: 5}
+
+
+@dataclass(frozen=True, order=True)
+class Topology:
+    """A set of clades, each a bit mask over the sorted taxa.
+
+    Without a root, a split is held as its smaller side, which hangs the tree from its centre.
+    Nodes are numbered: the tips, then the clades in their order here, then the root.
+    """
+
+    n_taxa: int
+    rooted: bool
+    clades: tuple[int, ...]
+
+    @classmethod
+    def of_clades(cls, n_taxa: int, rooted: bool, clades: Iterable[int]) -> Topology:
+        sides = {side(clade, n_taxa, rooted) for clade in clades}
+        inner = [clade for clade in sides if 1 < clade.bit_count() < n_taxa]
+        return cls(n_taxa, rooted, tuple(sorted(inner, key=lambda c: (c.bit_count(), c))))
+
+    @classmethod
+    def of_tree(cls, tree: Tree, taxa: tuple[str, ...], rooted: bool) -> Topology:
+        return _topology_of(tree, taxa, rooted)
+
+    @cached_property
+    def branches(self) -> list[int]:
+        """The clade below each branch."""
+        return [1 << tip for tip in range(self.n_taxa)] + list(self.clades)
+
+    @cached_property
+    def parents(self) -> list[int]:
+        """Of each node but the root."""
+        parents = [len(self.branches)] * len(self.branches)
+        highest = list(range(self.n_taxa))  # the largest node so far with this last taxon
+        for node, clade in enumerate(self.clades, start=self.n_taxa):
+            remaining = clade
+            while remaining:
+                child = highest[remaining.bit_length() - 1]
+                parents[child] = node
+                remaining ^= self.branches[child]
+            highest[clade.bit_length() - 1] = node
+        return parents
+
+    def lengths_in(self, tree: Tree, taxa: tuple[str, ...]) -> list[float]:
+        """Each branch's length in a tree of this shape. The two at a dropped root add up."""
+        lengths = dict.fromkeys(self.branches, 0.0)
+        for clade, length in zip(clades_of(tree, taxa), tree.lengths, strict=True):
+            if clade.bit_count() < self.n_taxa:
+                lengths[side(clade, self.n_taxa, self.rooted)] += checked_length(length)
+        return list(lengths.values())
+
+    def to_tree(
+        self,
+        taxa: Sequence[str],
+        lengths: Sequence[float] | None = None,
+        labels: Mapping[int, str] | None = None,
+    ) -> Tree:
+        """Draw the taxa as nearly in the order of `taxa` as may be. `labels` are by clade."""
+        root, inner_labels = len(self.branches), labels or {}
+        first = sorted(range(self.n_taxa), key=taxa.__getitem__)
+        names = [taxa[place] for place in first]
+        first += [self.n_taxa] * (len(self.clades) + 1)
+        children: list[list[int]] = [[] for _ in first]
+        for node, parent in enumerate(self.parents):
+            first[parent] = min(first[parent], first[node])
+            children[parent].append(node)
+
+        def describe(node: int) -> tuple[str | None, float | None, list[int]]:
+            below = sorted(children[node], key=first.__getitem__)
+            if node == root:
+                return None, None, below
+            label = inner_labels.get(self.branches[node]) if below else names[node]
+            return label, None if lengths is None else lengths[node], below
+
+        return Tree.walk(root, describe)
+
+
+def side(clade: int, n_taxa: int, rooted: bool) -> int:
+    """The canonical side of a split: the smaller one, or the one with the first taxon."""
+    excess = 2 * clade.bit_count() - n_taxa
+    if rooted or excess < 0 or (excess == 0 and clade & 1):
+        return clade
+    return clade ^ ((1 << n_taxa) - 1)
+
+
+def members(clade: int, taxa: Sequence[str]) -> list[str]:
+    return [name for name, bit in zip(taxa, reversed(f"{clade:b}"), strict=False) if bit == "1"]
+
+
+def clades_of(tree: Tree, taxa: tuple[str, ...]) -> list[int]:
+    """The mask of the taxa below each node."""
+    if tuple(sorted(tree.taxa)) != taxa:
+        raise InputError(_mismatch(tree.taxa, taxa))
+    places = {name: place for place, name in enumerate(taxa)}
+    clades = [0] * len(tree.parents)
+    for tip, name in zip(tree.tips, tree.taxa, strict=True):
+        clades[tip] = 1 << places[name]
+    for node in range(len(clades) - 1, 0, -1):
+        clades[tree.parents[node]] |= clades[node]
+    return clades
+
+
+def checked_length(length: float | None) -> float:
+    if length is None:
+        raise InputError("Branch lengths are missing from the tree. Give every branch a length.")
+    if not 0 <= length < math.inf:
+        raise InputError(f"The tree has a branch of length {length}. Lengths must be 0 or more.")
+    return length
+
+
+@lru_cache(maxsize=32)
+def _topology_of(tree: Tree, taxa: tuple[str, ...], rooted: bool) -> Topology:
+    return Topology.of_clades(len(taxa), rooted, clades_of(tree, taxa))
+
+
+def _mismatch(tips: Sequence[str], taxa: Sequence[str]) -> str:
+    repeated = [name for name, count in Counter(tips).items() if count > 1]
+    extra, missing = sorted(set(tips) - set(taxa)), sorted(set(taxa) - set(tips))
+    faults = [
+        text.format(listing(names))
+        for text, names in (
+            ("{} more than once in the tree", repeated),
+            ("{} in the tree but not in the alignment", extra),
+            ("{} in the alignment but not in the tree", missing),
+        )
+        if names
+    ]
+    return (
+        f"The tree's taxa do not match the alignment's: {'; '.join(faults)}. "
+        "Names must agree exactly; --taxa picks rows of the alignment."
+    )
+
+
+@cache
+def all_topologies(n_taxa: int, rooted: bool) -> tuple[Topology, ...]:
+    """Every binary topology. For four taxa: ab|cd, ac|bd, ad|bc."""
+    # An unrooted tree is a rooted one on all taxa but the last.
+    shapes = [[1]]
+    for taxon in range(1, n_taxa if rooted else n_taxa - 1):
+        tip = 1 << taxon
+        shapes = [
+            [c | tip if c != sister and c & sister == sister else c for c in shape]
+            + [tip, sister | tip]
+            for shape in shapes
+            for sister in shape
+        ]
+    return tuple(sorted(Topology.of_clades(n_taxa, rooted, shape) for shape in shapes))
