@@ -1,0 +1,1 @@
+"""Timings of phyloboot beside its peers, in the same run."""

@@ -1,0 +1,42 @@
+"""Runs PAML and PHYLIP in the working directory, each in its fastest way."""
+
+from pathlib import Path
+
+from benchmarks.timing import command, seconds
+
+BASEML_MODELS = {"JC": 0, "K2P": 1, "HKY": 4, "TN93": 6, "GTR": 7}
+
+
+def evolve(tree: str, n_taxa: int, n_sites: int, n_datasets: int = 1, model: str = "JC") -> Path:
+    """Run evolver with gamma rates of shape 1."""
+    values = {"JC": "0\n1\n1 0\n", "GTR": "7\n1.2 0.3 0.2 0.4 0.25\n1 0\n0.25 0.3 0.28 0.17\n"}
+    Path("MCbase.dat").write_text(
+        f"0\n4711\n{n_taxa} {n_sites} {n_datasets}\n-1\n{tree}\n{values[model]}"
+    )
+    command("paml-evolver", 5, "MCbase.dat")
+    return Path("mc.paml")
+
+
+def time_seqboot(sequences: dict[str, str], replicates: int) -> float:
+    """Leaves the replicates in `outfile`."""
+    rows = "".join(f"{name:10}{sequence}\n" for name, sequence in sequences.items())
+    Path("infile").write_text(f"{len(sequences)} {len(next(iter(sequences.values())))}\n{rows}")
+    Path("outfile").unlink(missing_ok=True)
+    return seconds(command, "phylip", "seqboot", answers=f"I\n2\nR\n{replicates}\nY\n4533\n", repeats=1)
+
+
+def time_baseml(data: str, n_datasets: int, trees: list[str], model: str) -> float:
+    """One run for each tree: with several trees in a run, baseml spends 95% of its time on RELL."""
+    family, _, gamma = model.partition("+")
+    Path("baseml.ctl").write_text(
+        f"seqfile = {data}\ntreefile = tree\noutfile = mlb\nnoisy = 0\nverbose = 0\n"
+        f"ndata = {n_datasets}\nmodel = {BASEML_MODELS[family]}\nfix_kappa = 0\nkappa = 2\n"
+        f"fix_alpha = {int(not gamma)}\nalpha = {int(bool(gamma))}\nncatG = 4\ncleandata = 1\n"
+    )
+    total = 0.0
+    for tree in trees:
+        Path("tree").write_text(f"{tree.count(',') + 1} 1\n{tree}\n")
+        total += seconds(command, "baseml", repeats=1)
+    if Path("mlb").read_text().count("lnL(") != n_datasets:
+        raise RuntimeError("baseml did not fit every data set")
+    return total

@@ -1,0 +1,33 @@
+"""How `infer` scales. The peer is the case that it should keep up with."""
+
+import sys
+
+import phyloboot
+from benchmarks.peers import evolve
+from benchmarks.quartet import STAR
+from benchmarks.timing import PHYLOBOOT, PRIMATES, command, row, seconds
+
+
+def star(n_sites: int) -> phyloboot.Alignment:
+    lines = evolve(STAR, 4, n_sites).read_text().strip().splitlines()[2:]
+    return phyloboot.Alignment.from_sequences((x[0], x[1:].replace(" ", "")) for x in lines)
+
+
+def per_replicate(alignment: phyloboot.Alignment, model: str, count: int, threads: int) -> float:
+    options = {"model": model, "replicates": count, "seed": 1, "threads": threads}
+    return seconds(phyloboot.infer, alignment, **options) / count
+
+
+def run() -> None:
+    short, long = star(10**3), star(10**7)
+    one_thread = per_replicate(short, "JC", 10**6, 1)
+    row("JC replicate, 10^7 sites", per_replicate(long, "JC", 10**6, 1), one_thread, "10^3 sites")
+    row("JC replicate, two threads", per_replicate(short, "JC", 10**6, 2), one_thread, "one thread")
+    primates = phyloboot.read_alignment(PRIMATES)
+    one, two = (per_replicate(primates, "HKY+G", 10_000, threads) for threads in (1, 2))
+    row("HKY+G replicate, five primates, two threads", two, one, "one thread")
+
+    imports = seconds(command, sys.executable, "-c", "import numpy, Bio.AlignIO", repeats=9)
+    for name, options in (("demo", []), ("JC quartet", ["-m", "JC", "--taxa", ",".join(primates.taxa[:4])])):
+        ours = seconds(command, PHYLOBOOT, "infer", PRIMATES, *options, repeats=9)
+        row(f"Whole process, {name}", ours, imports, "`import numpy, Bio.AlignIO`")
