@@ -14,7 +14,7 @@ test: build
 lint: build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(filter %.pyx %.pxi %.pxd,$(KERNELS))
+	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxi %.pxd,$(KERNELS))
 	$(BIN)/mypy
 
 benchmark: build

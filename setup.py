@@ -10,7 +10,7 @@ from setuptools import Extension, setup
 
 KERNELS = Path("phyloboot/_kernels")
 # Never -march=native or -ffast-math: a wheel must run anywhere, and give one answer.
-FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-wrapv", "-Wno-psabi"]
+FLAGS = ["-O3", "-g1", "-fno-math-errno", "-fno-wrapv", "-Wno-psabi"]
 ENGINES = {"baseline": []}
 if platform.machine().lower() in ("x86_64", "amd64"):
     ENGINES |= {"avx2": ["-march=x86-64-v3"], "avx512": ["-march=x86-64-v4"]}

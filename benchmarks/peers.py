@@ -22,7 +22,9 @@ def time_seqboot(sequences: dict[str, str], replicates: int) -> float:
     rows = "".join(f"{name:10}{sequence}\n" for name, sequence in sequences.items())
     Path("infile").write_text(f"{len(sequences)} {len(next(iter(sequences.values())))}\n{rows}")
     Path("outfile").unlink(missing_ok=True)
-    return seconds(command, "phylip", "seqboot", answers=f"I\n2\nR\n{replicates}\nY\n4533\n", repeats=1)
+    return seconds(
+        command, "phylip", "seqboot", answers=f"I\n2\nR\n{replicates}\nY\n4533\n", repeats=1
+    )
 
 
 def time_baseml(data: str, n_datasets: int, trees: list[str], model: str) -> float:

@@ -34,7 +34,9 @@ def run() -> None:
         peer_replicates = 50 if "GTR" in model else 300
         for alignment in star_data(model):
             options = {"model": model, "optimizer": optimizer, "seed": 1, "threads": 1}
-            ours += seconds(phyloboot.infer, alignment, replicates=replicates, **options) / replicates
+            ours += (
+                seconds(phyloboot.infer, alignment, replicates=replicates, **options) / replicates
+            )
             chain = time_seqboot(alignment.to_dict(), peer_replicates)
             chain += time_baseml("outfile", peer_replicates, TREES, model)
             theirs += chain / peer_replicates

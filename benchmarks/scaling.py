@@ -28,6 +28,9 @@ def run() -> None:
     row("HKY+G replicate, five primates, two threads", two, one, "one thread")
 
     imports = seconds(command, sys.executable, "-c", "import numpy, Bio.AlignIO", repeats=9)
-    for name, options in (("demo", []), ("JC quartet", ["-m", "JC", "--taxa", ",".join(primates.taxa[:4])])):
+    for name, options in (
+        ("demo", []),
+        ("JC quartet", ["-m", "JC", "--taxa", ",".join(primates.taxa[:4])]),
+    ):
         ours = seconds(command, PHYLOBOOT, "infer", PRIMATES, *options, repeats=9)
         row(f"Whole process, {name}", ours, imports, "`import numpy, Bio.AlignIO`")

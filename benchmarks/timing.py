@@ -10,7 +10,9 @@ PHYLOBOOT = Path(sys.executable).with_name("phyloboot")
 PRIMATES = Path(__file__).parent.parent / "data" / "primates.fasta"
 
 
-def seconds(job: Callable[..., object], *arguments: object, repeats: int = 3, **options: object) -> float:
+def seconds(
+    job: Callable[..., object], *arguments: object, repeats: int = 3, **options: object
+) -> float:
     """The shortest wall-clock time of several runs."""
     times = []
     for _ in range(repeats):

@@ -7,7 +7,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.math cimport INFINITY, exp, fabs, lgamma, log, log1p
+from libc.math cimport INFINITY, exp, fabs, lgamma, log, log1p, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 from numpy.random cimport bitgen_t
@@ -71,4 +71,5 @@ include "_kernels/program.pxi"
 include "_kernels/process.pxi"
 include "_kernels/surface.pxi"
 include "_kernels/race.pxi"
+include "_kernels/random.pxi"
 include "_kernels/sampling.pxi"

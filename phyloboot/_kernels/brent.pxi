@@ -38,7 +38,7 @@ cdef int search_line(
         for lane in range(LANES):
             if running >> lane & 1:
                 lanes(&position)[lane] = next_trial(lines + lane)
-                if lanes(&position)[lane] == lines[lane].best:
+                if not fabs(lanes(&position)[lane] - lines[lane].best) > 0:
                     running ^= 1 << lane
         place_on_line(w, index, position)
         if not running:

@@ -144,7 +144,8 @@ cdef void guess_variances(Workspace* w, const vec* point) noexcept nogil:
         for index in range(model.rate_index, model.rate_index + model.n_rate_classes):
             w.variances[index] = (point[index] + per_change) * per_change
     if model.frequency_index >= 0:
-        for index in range(model.frequency_index, model.frequency_index + model.n_frequency_classes):
+        for index in range(
+                model.frequency_index, model.frequency_index + model.n_frequency_classes):
             w.variances[index] = (point[index] + per_site) * per_site
     # Rate variation shows only in sites that change more than once.
     length = 1.0 + splat(1.0) / (tree_length + 1e-6)

@@ -29,11 +29,13 @@ cdef inline double next_trial(LineSearch* line) noexcept nogil:
     """The point to evaluate next: `line.best` once the search is over."""
     cdef double best = line.best, below = best - line.low, above = line.high - best
     cdef double near, far, step
+    if line.n_trials > 60:
+        return best
     if line.high_open:
         return min(best + line.reach, line.high)
     if line.low_open:
         return max(best - line.reach, line.low)
-    if max(below, above) <= 1.5 * line.resolution or line.n_trials > 60:
+    if max(below, above) <= 1.5 * line.resolution:
         return best
     if below == 0 or above == 0:
         # The best point is a bound. One probe beside it shows whether it is the maximum.

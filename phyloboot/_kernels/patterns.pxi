@@ -100,7 +100,9 @@ def count_state_sets(const uint8_t[:, ::1] states not None):
     return counted
 
 
-def count_frequencies(const double[:, ::1] set_counts not None, const double[:, ::1] weights not None):
+def count_frequencies(
+    const double[:, ::1] set_counts not None, const double[:, ::1] weights not None
+):
     """Base frequencies under each row of pattern weights: (rows, 4)."""
     require(
         set_counts.shape[0] == weights.shape[1] and set_counts.shape[1] == N_STATE_SETS,
@@ -120,7 +122,7 @@ def count_frequencies(const double[:, ::1] set_counts not None, const double[:, 
 
 
 cdef void share_ambiguous_counts(const double* totals, double* frequencies) noexcept nogil:
-    """Share each code among its bases in proportion to their frequencies, until those are stable."""
+    """Share each code among its bases in proportion to their frequencies, until these settle."""
     cdef double[4] counts
     cdef double pool, total, change = 1.0
     cdef int states, base, n_rounds = 0
@@ -135,7 +137,8 @@ cdef void share_ambiguous_counts(const double* totals, double* frequencies) noex
                 for base in range(4):
                     pool += (states >> base & 1) * frequencies[base]
                 for base in range(4):
-                    counts[base] += totals[states] * ((states >> base & 1) * frequencies[base] / pool)
+                    if states >> base & 1:
+                        counts[base] += totals[states] * (frequencies[base] / pool)
         total = counts[0] + counts[1] + counts[2] + counts[3]
         if not total > 0:
             return

@@ -4,8 +4,8 @@
 MAX_LENGTH = 50.0
 MIN_ALPHA = 0.005
 MAX_ALPHA = 999.0
-cdef double MIN_WEIGHT = 1e-9  # of a class of rates or bases; the weights add up to about 1
-cdef double MAX_WEIGHT = 1e3
+cdef double MIN_WEIGHT = 1e-9  # of a class of rates or bases; only their ratios count
+cdef double MAX_WEIGHT = 1.0
 cdef double MAX_INVARIABLE = 1.0 - 1e-6
 
 
@@ -21,7 +21,7 @@ def gamma_table(n_categories):
     places = (np.arange(GAMMA_PIECES)[:, None] + 0.5 + offsets) / GAMMA_PIECES
     log_rates = log_gamma_rates(MIN_ALPHA * (MAX_ALPHA / MIN_ALPHA) ** places.ravel(), n_categories)
     coefficients = np.linalg.solve(
-        np.vander(offsets), log_rates.reshape(GAMMA_PIECES, GAMMA_TERMS, -1)[:, :, :n_categories - 1])
+        np.vander(offsets), log_rates[:, :n_categories - 1].reshape(GAMMA_PIECES, GAMMA_TERMS, -1))
     return np.ascontiguousarray(coefficients.transpose(0, 2, 1)).ravel()
 
 
@@ -30,7 +30,7 @@ cdef class Process:
     """None stands for a free value. Free values are laid out in the order of the arguments.
 
     `rate_classes` gives the class of each pair of bases, and `rate_weights` each class's rate.
-    `frequency_classes` is None unless frequencies are fitted; otherwise each problem brings its own.
+    `frequency_classes` is None unless frequencies are fitted; else each problem brings its own.
     """
 
     cdef Substitution model
@@ -43,7 +43,8 @@ cdef class Process:
     ):
         cdef Substitution* model = &self.model
         self.lower, self.upper = [], []
-        require(len(rate_classes) == 6 and 0 <= min(rate_classes) <= max(rate_classes) < 6, "bad rates")
+        require(
+            len(rate_classes) == 6 and 0 <= min(rate_classes) <= max(rate_classes) < 6, "bad rates")
         model.rate_classes, model.n_rate_classes = rate_classes, max(rate_classes) + 1
         model.f84 = f84
         require(not f84 or model.n_rate_classes == 2, "F84 has two classes of rates")
@@ -64,7 +65,8 @@ cdef class Process:
         model.log_min_alpha, model.log_max_alpha = log(MIN_ALPHA), log(MAX_ALPHA)
         if alpha is None:
             model.shape_index = self.free(
-                1, shape_parameter(MIN_ALPHA, n_categories), shape_parameter(MAX_ALPHA, n_categories))
+                1, shape_parameter(MIN_ALPHA, n_categories),
+                shape_parameter(MAX_ALPHA, n_categories))
             self.category_rates = gamma_table(n_categories)
         else:
             self.category_rates = np.exp(log_gamma_rates(np.array([alpha], float), n_categories)[0])

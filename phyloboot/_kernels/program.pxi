@@ -36,7 +36,7 @@ cdef class CompiledTree:
         self.share_slots(states)
 
     cdef tuple binary_tree(self):
-        """Nested (number of tips, first tip, branch, left, right). Polytomies join smallest first."""
+        """Nested (number of tips, a tip, branch, left, right). Polytomies join smallest first."""
         cdef Py_ssize_t n_taxa = self.program.n_taxa, root = self.program.n_branches, node
         cdef list children = [[] for node in range(root + 1)]
         cdef list below

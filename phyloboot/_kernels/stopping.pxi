@@ -20,7 +20,7 @@ cdef inline void load_goals(
 cdef inline mask may_stop(Workspace* w, const Goals* goals, vec value, vec left) noexcept nogil:
     return (
         less(left, larger(value * -RELATIVE_PRECISION, splat(max(w.batch.slack, PRECISION))))
-        | less(value + left, goals.hopeless_below)
+        | less(value + left + w.batch.doubt, goals.hopeless_below)
         | less(goals.safe_above, value))
 
 
@@ -33,4 +33,5 @@ cdef inline void record(
     w.batch.ceilings[problem] = value + left
     if outcome != STALLED and not left < precision_of(value):
         outcome = STOPPED_EARLY
+        w.batch.ceilings[problem] += w.batch.doubt
     w.batch.outcomes[problem] = outcome

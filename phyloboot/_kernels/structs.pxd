@@ -84,6 +84,7 @@ cdef struct Batch:
     Rows covariances  # inverse curvature at each start; data is NULL for a cold start
     bint brent
     double slack  # stop once less than this is left to gain; 0 to converge
+    double doubt  # until a fit has converged, this much more may be left than it seems
     const double* hopeless_below  # stop when this cannot be reached; may be NULL
     const double* safe_above  # stop when this is passed; may be NULL
     double* parameters

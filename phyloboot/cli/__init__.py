@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 from typing import Any
@@ -37,4 +39,8 @@ def main() -> None:
     # Our matrices are tiny: BLAS threads would only spin, and break the promise of -T.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    # Imports leave many objects and no garbage. Searching them, at first and again at exit,
+    # would take a tenth of a small run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     commands(prog_name="phyloboot")

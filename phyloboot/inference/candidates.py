@@ -31,8 +31,8 @@ class Candidates:
         if len(taxa) > MAX_ENUMERATED[clock]:
             raise InputError(
                 f"The alignment has {len(taxa)} taxa. phyloboot tries every tree of up to "
-                f"{MAX_ENUMERATED[clock]}{' under a clock' if clock else ''}, and cannot yet search "
-                "among more. Give candidate trees with --trees, or pick rows with --taxa."
+                f"{MAX_ENUMERATED[clock]}{' under a clock' if clock else ''}, and cannot "
+                "yet search among more. Give candidates with --trees, or pick rows with --taxa."
             )
         return cls(all_topologies(len(taxa), clock), given=False)
 

@@ -18,7 +18,8 @@ FEW_SITES = 20
 
 
 def data_warnings(patterns: Patterns, replicates: int) -> Iterator[str]:
-    groups, empty = defaultdict(list), []
+    groups: dict[bytes, list[str]] = defaultdict(list)
+    empty: list[str] = []
     for name, row in zip(patterns.taxa, patterns.states, strict=True):
         (empty if row.min() == 15 else groups[row.tobytes()]).append(name)
     if empty:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phyloboot import _core
 from phyloboot.inference.parameters import LENGTH_FACTORS, layout_of
@@ -16,6 +17,8 @@ from phyloboot.topology import Topology
 CHEAP = 20_000
 # A longer branch is no place to start from: the likelihood may be flat there.
 LONGEST_START = 3.0
+# Local optima are common on fewer sites than this, or with a longer branch than this.
+ROUGH_SITES, ROUGH_LENGTH = 150, 1.0
 
 
 class Optima(NamedTuple):
@@ -46,7 +49,7 @@ class Likelihood:
     def maximize(self, weights: Array, *, brent: bool = False) -> Optima:
         """Fit each row of weights from several fixed starts, and keep the best."""
         frequencies = self.layout.base_frequencies(self.patterns, weights)
-        starts = self._cold_starts(weights, frequencies)
+        starts = self.cold_starts(weights)
         n_rows, n_starts, n_parameters = starts.shape
         parameters, values, _ = self.surface.maximize(
             starts.reshape(-1, n_parameters), weights, frequencies, brent=brent
@@ -55,11 +58,16 @@ class Likelihood:
         best += np.arange(0, len(values), n_starts)
         return Optima(parameters.take(best, axis=0), values.take(best))
 
-    def _cold_starts(self, weights: Array, frequencies: Array) -> Array:
+    def is_rough(self, optima: Array, weights: Array) -> NDArray[np.bool_]:
+        """Whether data like each row of weights may well give plateaus and local optima."""
+        longest = self.branch_lengths(optima).max(axis=1)
+        return (weights.sum(axis=1) < ROUGH_SITES) | (longest > ROUGH_LENGTH)
+
+    def cold_starts(self, weights: Array) -> Array:
         """(rows, starts, parameters)"""
         n_starts, n_tree = len(LENGTH_FACTORS), self.n_tree_parameters
         if self.surface.cost > CHEAP:
-            n_starts = 2 if self.model.alpha is None and self.model.p_invariable is None else 1
+            n_starts = 2 if self.layout.has_two_modes else 1
         starts = np.empty((len(weights), n_starts, n_tree + self.layout.size))
         variable_share = _core.weighted_means(weights, self.patterns.variable)
         tree_length = (variable_share + 1e-4) / (1.1 - variable_share)
@@ -70,6 +78,7 @@ class Likelihood:
             fractions = (sizes[:-1] - 1) / (sizes[self.topology.parents] - 1)
             starts[:, :, : n_tree - 1] = np.sqrt(fractions[self.topology.n_taxa :])
         if self.layout.size:
+            frequencies = self.layout.base_frequencies(self.patterns, weights)
             self.layout.fill_starts(starts[:, :, n_tree:], variable_share, frequencies)
         return starts
 

@@ -18,7 +18,12 @@ MIN_FREQUENCY = 1e-13
 
 # Cold starts, most promising first: alpha, invariable share of the constant sites,
 # rate of transitions, and a factor on the lengths.
-STARTS = ((1.0, 0.2, 3.0, 1.0), (20.0, 0.8, 3.0, 1.5), (0.2, 0.0, 10.0, 3.0), (20.0, 0.0, 1.0, 0.4))
+STARTS = (
+    (1.0, 0.2, 3.0, 1.0),
+    (500.0, 0.9, 3.0, 1.5),
+    (0.2, 0.0, 10.0, 3.0),
+    (20.0, 0.0, 1.0, 0.4),
+)
 LENGTH_FACTORS = np.array([start[3] for start in STARTS])
 
 
@@ -48,6 +53,8 @@ class Layout:
         self.shape = self.frequencies.stop
         self.invariable = self.shape + (model.alpha is None)
         self.size = self.invariable + (model.p_invariable is None)
+        # Invariable sites and slow categories can stand in for each other.
+        self.has_two_modes = model.alpha is None and model.p_invariable is None
         self._given = np.maximum([model.frequencies or (0.0,) * 4], MIN_FREQUENCY)
         self._starts = np.array([self._start(*start[:3]) for start in STARTS])
 
@@ -77,7 +84,7 @@ class Layout:
         starts[...] = self._starts[: starts.shape[1]]
         if self.model.frequency_source == "fitted":
             n_classes = self.frequencies.stop - self.frequencies.start
-            starts[:, :, self.frequencies] = frequencies[:, None, :n_classes] + 1e-3
+            starts[:, :, self.frequencies] = 0.99 * frequencies[:, None, :n_classes] + 1e-3
         if self.model.p_invariable is None:
             starts[:, :, self.invariable] *= 1 - variable_share[:, None]
 

@@ -1,0 +1,83 @@
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Array = NDArray[np.float64]
+_States = NDArray[np.uint8]
+
+INSTRUCTION_SETS: tuple[str, ...]
+MAX_ALPHA: float
+MAX_DENSE_PARAMETERS: int
+MAX_LENGTH: float
+MIN_ALPHA: float
+instruction_set: str
+this_thread: threading.local
+
+def find_patterns(
+    states: _States, rows: NDArray[np.intp]
+) -> tuple[NDArray[np.int32], NDArray[np.intp], _Array]: ...
+def relabel_patterns(states: _States, images: _States) -> _States: ...
+def count_state_sets(states: _States) -> _Array: ...
+def count_frequencies(set_counts: _Array, weights: _Array) -> _Array: ...
+def weighted_means(weights: _Array, flags: NDArray[np.bool_]) -> _Array: ...
+def log_gamma_rates(shapes: _Array, n_categories: int) -> _Array: ...
+def shape_parameter(alpha: float, n_categories: int) -> float: ...
+def tie_margin_of(log_likelihood: float) -> float: ...
+def draw_counts(
+    bit_generator: np.random.BitGenerator, weights: _Array, n_sites: int, n_draws: int
+) -> _Array: ...
+def race(
+    entrants: Sequence[tuple[Any, ...]],
+    n_trees: int,
+    weights: _Array,
+    frequencies: _Array,
+    *,
+    brent: bool = ...,
+    doubt: float = ...,
+) -> _Array: ...
+
+class CompiledTree:
+    def __init__(self, parents: Sequence[int], states: _States, clock: bool) -> None: ...
+
+class Process:
+    def __init__(
+        self,
+        rate_classes: Sequence[int],
+        rate_weights: Sequence[float] | None,
+        f84: bool,
+        frequency_classes: Sequence[int] | None,
+        n_categories: int,
+        alpha: float | None,
+        p_invariable: float | None,
+    ) -> None: ...
+
+class Surface:
+    lower: _Array
+    upper: _Array
+    n_tree_parameters: int
+    cost: int
+    workspace_bytes: int
+    def __init__(self, tree: CompiledTree, process: Process) -> None: ...
+    def evaluate(
+        self,
+        points: _Array,
+        weights: _Array,
+        frequencies: _Array,
+        *,
+        gradients: bool = ...,
+        variances: bool = ...,
+        patterns: bool = ...,
+    ) -> tuple[_Array, _Array, _Array, _Array]: ...
+    def maximize(
+        self,
+        starts: _Array,
+        weights: _Array,
+        frequencies: _Array,
+        *,
+        covariances: _Array | None = ...,
+        brent: bool = ...,
+        slack: float = ...,
+    ) -> tuple[_Array, _Array, NDArray[np.uint8]]: ...

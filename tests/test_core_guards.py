@@ -1,0 +1,71 @@
+"""Nothing that Python can pass crashes or hangs the core."""
+
+import contextlib
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from phyloboot import _core
+
+STATES = np.array([[1, 2, 15], [1, 4, 8], [2, 2, 3], [1, 8, 8]], np.uint8)
+GTR = (1, 2, 3, 4, 5, 0)
+
+
+def surface(clock=False):
+    tree = _core.CompiledTree([4, 4, 5, 5, 5], STATES, clock)
+    return _core.Surface(tree, _core.Process(GTR, None, False, (0, 1, 2, 3), 4, None, None))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: _core.CompiledTree([], STATES, False),
+        lambda: _core.CompiledTree([4, 4, 9, 5, 5], STATES, False),
+        lambda: _core.CompiledTree([4, 4, 4, 4], STATES[:, :0], False),
+        lambda: _core.CompiledTree([4, 4, 4, 4], None, False),
+        lambda: _core.Surface(None, None),
+        lambda: _core.Surface.__new__(_core.Surface),
+        lambda: _core.Process((9,) * 6, None, False, None, 4, 1.0, 0.0),
+        lambda: _core.Process(GTR, None, False, (0, 1, 2, 7), 4, 1.0, 0.0),
+        lambda: _core.Process(GTR, None, False, None, 1, None, 0.0),
+        lambda: _core.Process(GTR, None, False, None, 4, float("nan"), 0.0),
+        lambda: surface().evaluate(np.ones((1, 3)), np.ones((1, 3)), np.ones((1, 4))),
+        lambda: surface().evaluate(np.ones((2, 17)), np.ones((3, 3)), np.ones((1, 4))),
+        lambda: surface().maximize(np.ones((1, 17)), np.ones((1, 3)), None),
+        lambda: _core.race(
+            [(5, surface(), [0] * 5, np.ones((1, 17)), None)], 1, np.ones((1, 3)), np.ones((1, 4))
+        ),
+        lambda: _core.race([(0, None, [], None, None)], 1, np.ones((1, 3)), np.ones((1, 4))),
+        lambda: _core.find_patterns(STATES, np.array([7], np.intp)),
+        lambda: _core.draw_counts(None, np.ones((1, 3)), 10, 1),
+        lambda: _core.draw_counts(np.random.PCG64(1), np.zeros((1, 3)), 10, 1),
+        lambda: _core.draw_counts(np.random.PCG64(1), np.array([[1, np.nan]]), 10, 1),
+    ],
+)
+def test_malformed_arguments_raise(call):
+    with pytest.raises((ValueError, TypeError, AttributeError)):
+        call()
+
+
+@settings(max_examples=200)
+@given(st.lists(st.integers(-2, 8), max_size=8), st.booleans())
+def test_any_parent_list_is_a_tree_or_is_refused(parents, clock):
+    with contextlib.suppress(ValueError):
+        tree = _core.CompiledTree(parents, STATES, clock)
+        jc = _core.Surface(tree, _core.Process((0,) * 6, (1,), False, None, 1, 1.0, 0.0))
+        point = np.full((1, len(jc.lower)), 0.5)
+        assert -50 < jc.evaluate(point, np.ones((1, 3)), np.full((1, 4), 0.25))[0][0] < 0
+
+
+@given(st.data(), st.booleans(), st.booleans())
+def test_any_numbers_end_in_an_outcome(data, clock, brent):
+    wild = surface(clock)
+    n = len(wild.lower)
+    starts, weights, frequencies, covariances = (
+        data.draw(arrays(np.float64, (2, width))) for width in (n, 3, 4, n * n)
+    )
+    outcomes = wild.maximize(starts, weights, frequencies, covariances=covariances, brent=brent)[2]
+    assert set(outcomes) <= {0, 1, 2, 3}

@@ -1,0 +1,144 @@
+"""`infer` through the library and the command."""
+
+import json
+import pickle
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+import twin
+from conftest import COMMAND, PRIMATES, run, write_fasta
+
+import phyloboot
+from phyloboot import InputError
+from phyloboot.inference.model_choice import candidate_models
+
+BEST = "((Human,Chimpanzee),Gorilla,(Orangutan,Gibbon));"
+SECOND = "((Human,Gorilla),Chimpanzee,(Orangutan,Gibbon));"
+
+
+def test_the_report():
+    report = run("infer", PRIMATES, "--seed", 77).stdout
+    for part in ("── Chimpanzee", BEST, "-2621.0458", "HKY+F+G4", "kappa 24.48", "seed 77"):
+        assert part in report
+
+
+def test_json_equals_the_library(primates):
+    printed = json.loads(run("infer", PRIMATES, "-m", "k2p+g", "-b", 200, "--json").stdout)
+    result = phyloboot.infer(primates, model="K2P+G", replicates=200, seed=printed["seed"])
+    assert printed | {"provenance": 0} == result.to_dict() | {"provenance": 0}
+    assert (printed["model"], set(printed["parameters"])) == ("K2P+G4", {"kappa", "alpha"})
+    assert sum(tree["support"] for tree in printed["trees"]) == pytest.approx(1)
+    value = phyloboot.log_likelihood(primates, printed["tree"], printed["fitted_model"])
+    assert value == pytest.approx(printed["log_likelihood"], abs=1e-6)
+
+
+def test_split_support_adds_up_the_trees_that_have_it(primates):
+    result = phyloboot.infer(primates, model="JC", seed=1)
+    for split in result.splits:
+        having = [c.support for c in result.trees if f"({','.join(split.taxa)})" in _shape(c.tree)]
+        assert (len(having), split.support) == (3, pytest.approx(sum(having)))
+
+
+def _shape(tree):
+    return phyloboot.Tree(tree.parents, tree.labels, (None,) * len(tree.parents)).newick
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_auto_finds_what_fitting_every_model_on_every_tree_finds(seed):
+    rng = np.random.default_rng(seed)
+    sequences = twin.evolve(twin.random_tree(4 + seed % 2, rng), twin.random_model(rng), 400, rng)
+    scores = {}
+    for model in candidate_models(len(sequences)):
+        value = phyloboot.infer(sequences, model=model, replicates=0).log_likelihood
+        scores[str(model)] = (2 * len(sequences) - 3 + model.n_free_parameters) * np.log(
+            400
+        ) - 2 * value
+    result = phyloboot.infer(sequences, replicates=0)
+    close = {name: score for name, score in scores.items() if score < min(scores.values()) + 10}
+    assert result.model == min(scores, key=scores.get)
+    assert {score.model: score.bic for score in result.models[: len(close)]} == pytest.approx(close)
+
+
+def test_given_trees_keep_their_order_and_repeats_merge(primates):
+    again = "(Gibbon,Orangutan,(Chimpanzee,(Gorilla,Human)));"
+    result = phyloboot.infer(primates, model="JC", trees=[SECOND, BEST, again], seed=1)
+    assert [_shape(c.tree) for c in result.trees] == [SECOND, BEST]
+    assert {s.taxa: s.support for s in result.splits} == {
+        ("Human", "Chimpanzee"): result.trees[1].support,
+        ("Orangutan", "Gibbon"): None,
+    }
+    assert "3 repeats 1" in result.warnings[0]
+
+
+def test_three_taxa_point_to_the_clock():
+    done = run("infer", PRIMATES, "--taxa", "Human, Gorilla,Gibbon", "--json")
+    assert "--clock" in done.stderr
+    assert [tree["support"] for tree in json.loads(done.stdout)["trees"]] == [None]
+
+
+def test_clock_trees_are_ultrametric(primates):
+    tree = phyloboot.infer(primates, model="HKY", clock=True, replicates=0).tree.to_dendropy()
+    assert np.ptp(tree.calc_node_root_distances()) < 1e-12
+
+
+def test_other_libraries_objects_go_in_and_out(primates):
+    fit = phyloboot.fit(primates, BEST, model="JC")
+    for alignment in (
+        PRIMATES,
+        primates.to_dict(),
+        primates.to_biopython(),
+        primates.to_dendropy(),
+    ):
+        for tree in (fit.tree, fit.tree.newick, fit.tree.to_dendropy(), fit.tree.to_biopython()):
+            assert phyloboot.log_likelihood(alignment, tree, "JC") == pytest.approx(
+                fit.log_likelihood
+            )
+    assert pickle.loads(pickle.dumps(fit)).site_log_likelihoods.sum() == pytest.approx(
+        fit.log_likelihood
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["ragged"], "'c' has 3 sites"),
+        (["absent"], "absent"),
+        ([PRIMATES, "-m", "WAG"], "unknown model WAG"),
+        ([PRIMATES, "-m", "JC+GC{1}"], "simulation only"),
+        ([PRIMATES, "-t", "tree"], "'Bonobo' in the tree but not"),
+        ([PRIMATES, "--taxa", "Human,Gorila,Gibbon"], "Did you mean 'Gorilla'"),
+        ([PRIMATES, "--taxa", "Human,Gibbon"], "at least three"),
+        ([PRIMATES, "-b", -1], "Replicates"),
+        ([PRIMATES, "-T", 0], "threads"),
+    ],
+)
+def test_bad_input_is_named(words, cause, here):
+    write_fasta("ragged", {"a": "ACGT", "b": "ACGT", "c": "ACG"})
+    (here / "tree").write_text(BEST.replace("Human", "Bonobo"))
+    assert cause in run("infer", *words, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("tree", "model", "cause"),
+    [
+        ("(a:1,b:1,c:1);", "K2P+G", "K2P{kappa} and"),
+        ("(a,b,c);", "JC", "missing"),
+        ("(a:1,b:-1,c:1);", "JC", "-1"),
+    ],
+)
+def test_log_likelihood_needs_every_value(tree, model, cause):
+    with pytest.raises(InputError, match=cause):
+        phyloboot.log_likelihood(dict.fromkeys("abc", "ACGT"), tree, model)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_stops_a_long_run(threads):
+    words = ["infer", str(PRIMATES), "-m", "GTR+I+G", "--optimizer", "brent", "-b", "9999999"]
+    with subprocess.Popen([*COMMAND, *words, "-T", str(threads)], stderr=subprocess.PIPE) as job:
+        time.sleep(2)
+        job.send_signal(signal.SIGINT)
+        assert job.wait(timeout=10) == 130
+        assert b"Traceback" not in job.stderr.read()
