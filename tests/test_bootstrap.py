@@ -73,7 +73,7 @@ def test_votes_equal_those_of_complete_cold_fits(name, primates):
     likelihoods = [Likelihood(patterns, topology, model) for topology in all_topologies(5, False)]
     weights = patterns.weights[None]
     race = Race(likelihoods, [each.maximize(weights) for each in likelihoods], weights, False)
-    replicates = _core.draw_counts(np.random.PCG64(1), weights, 895, 100)
+    replicates = _core.Sampler(weights[0], 895, 100).draw(np.random.PCG64(1), 100)
     values = np.array([each.maximize(replicates).log_likelihoods for each in likelihoods]).T
     wins = values > values.max(axis=1, keepdims=True) - 1e-6
     assert race.run(replicates) == pytest.approx(wins / wins.sum(axis=1, keepdims=True))
@@ -142,11 +142,10 @@ def test_memory_does_not_grow_with_replicates():
 
 
 @pytest.mark.parametrize("n_sites", [3, 40, 1000, 10**5, 10**7])
-@pytest.mark.parametrize("draws_per_call", [2, 50_000])
-def test_draws_are_multinomial(n_sites, draws_per_call):
+@pytest.mark.parametrize("planned_draws", [2, 50_000])
+def test_draws_are_multinomial(n_sites, planned_draws):
     shares = np.array([0.6, 0, 0.25, 0.1, 0.049, 0.001, 0])
-    rows = np.tile(shares * 7, (50_000 // draws_per_call, 1))
-    counts = _core.draw_counts(np.random.PCG64(1), rows, n_sites, draws_per_call)
+    counts = _core.Sampler(shares * 7, n_sites, planned_draws).draw(np.random.PCG64(1), 50_000)
     assert (counts.sum(axis=1) == n_sites).all()
     assert not counts[:, shares == 0].any()
     # Any sum of counts is binomial, which tests their correlations too.

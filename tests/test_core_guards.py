@@ -40,9 +40,9 @@ def surface(clock=False):
         ),
         lambda: _core.race([(0, None, [], None, None)], 1, np.ones((1, 3)), np.ones((1, 4))),
         lambda: _core.find_patterns(STATES, np.array([7], np.intp)),
-        lambda: _core.draw_counts(None, np.ones((1, 3)), 10, 1),
-        lambda: _core.draw_counts(np.random.PCG64(1), np.zeros((1, 3)), 10, 1),
-        lambda: _core.draw_counts(np.random.PCG64(1), np.array([[1, np.nan]]), 10, 1),
+        lambda: _core.Sampler(np.ones(3), 10, 1).draw(None, 1),
+        lambda: _core.Sampler(np.zeros(3), 10, 1),
+        lambda: _core.Sampler(np.array([1, np.nan]), 10, 1),
     ],
 )
 def test_malformed_arguments_raise(call):

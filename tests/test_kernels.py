@@ -80,7 +80,7 @@ def test_a_fit_reports_the_likelihood_of_its_own_values(seed, n_taxa, clock):
 def test_a_fit_does_not_depend_on_its_neighbours_in_the_vector(seed, n_taxa, brent):
     sequences, tree, model = messy_case(seed, n_taxa, 200)
     likelihood = likelihood_of(sequences, tree, re.sub(r"\{.*?\}", "", model))
-    weights = _core.draw_counts(np.random.PCG64(seed), likelihood.patterns.weights[None], 200, 5)
+    weights = _core.Sampler(likelihood.patterns.weights, 200, 5).draw(np.random.PCG64(seed), 5)
     brent = brent and n_taxa == 4
     together = likelihood.maximize(weights, brent=brent)
     alone = likelihood.maximize(weights[3:4], brent=brent)

@@ -33,18 +33,26 @@ cdef Poisson poisson_table(double mean, Cell* cells, double* scratch) noexcept n
 
 @cython.final
 cdef class Sampler:
+    """Draws samples of `n_sites` by these weights; `n_draws` in all decides how.
+
+    Safe to share between threads.
+    """
+
+    cdef tuple arguments
     cdef Py_ssize_t n_patterns, n_levels
     cdef int64_t n_sites
     cdef bint uses_tables
     cdef double[MAX_LEVELS] means
     cdef int64_t[MAX_LEVELS] room  # the fewest remaining sites for which a level is tried
     cdef double[::1] probabilities, scratch
-    cdef int64_t[::1] drawn
     cdef uint8_t[::1] cell_memory, table_memory
     cdef Cell* cells  # first those for single sites
     cdef Poisson* tables  # by level and pattern
 
-    def __cinit__(self, Py_ssize_t n_patterns, int64_t n_sites, Py_ssize_t n_draws):
+    def __cinit__(self, const double[::1] weights not None, int64_t n_sites, Py_ssize_t n_draws):
+        cdef Py_ssize_t n_patterns = weights.shape[0]
+        require(n_patterns > 0 and 0 <= n_sites < 2**53, "bad size of a sample")
+        self.arguments = (np.array(weights), n_sites, n_draws)
         cdef double mean = n_sites - 1.5 * sqrt(n_sites), n_cells = n_patterns
         self.n_patterns, self.n_sites = n_patterns, n_sites
         while mean > 2 * n_patterns and self.n_levels < MAX_LEVELS:
@@ -57,11 +65,31 @@ cdef class Sampler:
         if n_cells > min(MAX_CELLS, <double>CELLS_PER_BINOMIAL * n_patterns * n_draws):
             self.n_levels, n_cells = 0, n_patterns
             self.uses_tables = n_sites < LOOKUPS_PER_BINOMIAL * n_patterns
-        self.probabilities, self.drawn = np.empty(n_patterns), np.empty(n_patterns, np.int64)
+        self.probabilities = np.empty(n_patterns)
         self.scratch = np.empty(<Py_ssize_t>n_cells)
         self.cell_memory = np.empty(<Py_ssize_t>n_cells * sizeof(Cell), np.uint8)
         self.table_memory = np.empty((1 + self.n_levels * n_patterns) * sizeof(Poisson), np.uint8)
         self.cells, self.tables = <Cell*>&self.cell_memory[0], <Poisson*>&self.table_memory[0]
+        with nogil:
+            self.prepare(&weights[0])
+
+    def __reduce__(self):
+        return Sampler, self.arguments
+
+    def draw(self, bit_generator, Py_ssize_t n_draws):
+        """(draws, patterns)"""
+        cdef bitgen_t* generator = generator_of(bit_generator)
+        cdef double[:, ::1] counts = np.zeros((n_draws, self.n_patterns))
+        cdef int64_t[::1] drawn = np.empty(self.n_patterns, np.int64)
+        cdef Random random = seeded(generator)
+        cdef Py_ssize_t draw
+        with nogil:
+            for draw in range(n_draws):
+                if self.uses_tables:
+                    self.draw_from_tables(&random, &drawn[0], &counts[draw, 0])
+                else:
+                    self.draw_by_binomials(generator, &drawn[0], &counts[draw, 0])
+        return counts.base
 
     cdef int prepare(self, const double* weights) except -1 nogil:
         cdef Py_ssize_t n_patterns = self.n_patterns, pattern, index
@@ -82,21 +110,22 @@ cdef class Sampler:
             unused += self.tables[index].size
         return 0
 
-    cdef void draw_by_binomials(self, bitgen_t* generator, double* counts) noexcept nogil:
+    cdef void draw_by_binomials(
+        self, bitgen_t* generator, int64_t* drawn, double* counts
+    ) noexcept nogil:
         cdef binomial_t binomial
         cdef Py_ssize_t pattern, n_used = self.n_patterns
         binomial.has_binomial = 0
-        memset(&self.drawn[0], 0, n_used * sizeof(int64_t))
+        memset(drawn, 0, n_used * sizeof(int64_t))
         while not self.probabilities[n_used - 1]:  # NumPy gives the last pattern what is left
             n_used -= 1
         random_multinomial(
-            generator, self.n_sites, &self.drawn[0], &self.probabilities[0], n_used, &binomial)
+            generator, self.n_sites, drawn, &self.probabilities[0], n_used, &binomial)
         for pattern in range(n_used):
-            counts[pattern] = self.drawn[pattern]
+            counts[pattern] = drawn[pattern]
 
-    cdef void draw_from_tables(self, Random* state, double* counts) noexcept nogil:
+    cdef void draw_from_tables(self, Random* state, int64_t* drawn, double* counts) noexcept nogil:
         cdef Py_ssize_t n_patterns = self.n_patterns, pattern, level
-        cdef int64_t* drawn = &self.drawn[0]
         cdef int64_t remaining = self.n_sites, total, _
         cdef const Cell* singles = self.cells
         cdef const Poisson* table
@@ -115,24 +144,3 @@ cdef class Sampler:
         for _ in range(remaining):
             counts[look_up(singles, n_patterns, &random)] += 1
         state[0] = random
-
-
-def draw_counts(
-    bit_generator, const double[:, ::1] weights not None, int64_t n_sites, Py_ssize_t n_draws
-):
-    """`n_draws` samples of `n_sites` for each row of weights: (rows x draws, patterns)."""
-    cdef Py_ssize_t row, draw
-    require(weights.shape[1] > 0 and 0 <= n_sites < 2**53 and n_draws >= 0, "bad size of a sample")
-    cdef bitgen_t* generator = generator_of(bit_generator)
-    cdef Random random = seeded(generator)
-    cdef double[:, ::1] counts = np.zeros((weights.shape[0] * <object>n_draws, weights.shape[1]))
-    cdef Sampler sampler = Sampler(weights.shape[1], n_sites, n_draws)
-    with nogil:
-        for row in range(weights.shape[0]):
-            sampler.prepare(&weights[row, 0])
-            for draw in range(row * n_draws, (row + 1) * n_draws):
-                if sampler.uses_tables:
-                    sampler.draw_from_tables(&random, &counts[draw, 0])
-                else:
-                    sampler.draw_by_binomials(generator, &counts[draw, 0])
-    return counts.base

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import phyloboot
-from phyloboot.cli.shared import print_json, print_warnings, shared_options
+from phyloboot.cli.shared import print_json, print_report, print_warnings, shared_options
 
 
 @click.command()
@@ -24,7 +24,7 @@ def infer(as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(result.to_dict())
     else:
-        from phyloboot.report.text import infer_report, show
+        from phyloboot.report.text import infer_report
 
-        show(infer_report(result))
+        print_report(infer_report(result))
     print_warnings(result.warnings)

@@ -59,5 +59,14 @@ def print_warnings(warnings: Iterable[str]) -> None:
         click.echo(f"Warning: {warning}", err=True)
 
 
+def print_report(lines: Iterable[str]) -> None:
+    from phyloboot.report.text import Heading
+
+    shown = [
+        click.style(f"\n{line}", bold=True) if isinstance(line, Heading) else line for line in lines
+    ]
+    click.echo("\n".join(shown))
+
+
 def print_json(document: dict[str, Any]) -> None:
     click.echo(json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False))

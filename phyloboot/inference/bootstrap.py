@@ -15,7 +15,7 @@ from phyloboot.inference.likelihood import CHEAP, Likelihood, Optima
 from phyloboot.parallel import Workers, stream
 from phyloboot.patterns import Array
 
-# In units of `Surface.cost`: about ten milliseconds.
+# In units of `Surface.cost`: some tens of milliseconds.
 CHUNK_COST = 2_000_000
 # On a rough likelihood, a tree this close behind is fitted to the end, however little seems left.
 DOUBT = 3.0
@@ -92,18 +92,14 @@ class Race:
 @dataclass(frozen=True)
 class _Chunks:
     race: Race
+    sampler: _core.Sampler
     seed: int
     replicates: int
     size: int
 
     def __call__(self, start: int) -> Array:
-        patterns = self.race.likelihoods[0].patterns
-        weights = _core.draw_counts(
-            stream(self.seed, start // self.size),
-            patterns.weights[None],
-            round(patterns.n_sites),
-            min(self.size, self.replicates - start),
-        )
+        count = min(self.size, self.replicates - start)
+        weights = self.sampler.draw(stream(self.seed, start // self.size), count)
         return np.einsum("ij->j", self.race.run(weights))
 
 
@@ -119,7 +115,8 @@ def bootstrap_support(
         )
     optima = [Optima(fit.optimum[None], np.array([fit.log_likelihood])) for fit in fits]
     race = Race([fit.likelihood for fit in fits], optima, weights[None], brent)
-    chunks = _Chunks(race, seed, replicates, race.chunk_size)
+    sampler = _core.Sampler(weights, round(weights.sum()), replicates)
+    chunks = _Chunks(race, sampler, seed, replicates, race.chunk_size)
     votes = np.zeros(len(fits))
     for done, shares in enumerate(workers.map(chunks, range(0, replicates, chunks.size)), start=1):
         votes += shares
