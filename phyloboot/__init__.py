@@ -7,13 +7,16 @@ from phyloboot._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from phyloboot.alignment import Alignment as Alignment
-    from phyloboot.api import fit as fit
-    from phyloboot.api import infer as infer
-    from phyloboot.api import log_likelihood as log_likelihood
+    from phyloboot.api.infer import fit as fit
+    from phyloboot.api.infer import infer as infer
+    from phyloboot.api.infer import log_likelihood as log_likelihood
+    from phyloboot.api.stored import load_result as load_result
     from phyloboot.errors import InputError as InputError
     from phyloboot.inference.fit import Fit as Fit
     from phyloboot.inference.result import Result as Result
     from phyloboot.io.alignments import read_alignment as read_alignment
+    from phyloboot.io.alignments import read_alignments as read_alignments
+    from phyloboot.io.formats import write_alignment as write_alignment
     from phyloboot.io.trees import read_tree as read_tree
     from phyloboot.io.trees import read_trees as read_trees
     from phyloboot.model import Model as Model
@@ -27,10 +30,13 @@ _HOMES = {
     "Model": "model",
     "Result": "inference.result",
     "Tree": "tree",
-    "fit": "api",
-    "infer": "api",
-    "log_likelihood": "api",
+    "fit": "api.infer",
+    "infer": "api.infer",
+    "log_likelihood": "api.infer",
     "read_alignment": "io.alignments",
+    "load_result": "api.stored",
+    "read_alignments": "io.alignments",
+    "write_alignment": "io.formats",
     "read_tree": "io.trees",
     "read_trees": "io.trees",
 }

@@ -16,6 +16,10 @@ MIN_ALPHA: float
 instruction_set: str
 this_thread: threading.local
 
+def scan_lines(text: bytes) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
+def deal_pieces(
+    sites: bytes, sizes: NDArray[np.int64], rows: _States, filled: NDArray[np.int64]
+) -> None: ...
 def find_patterns(
     states: _States, rows: NDArray[np.intp]
 ) -> tuple[NDArray[np.int32], NDArray[np.intp], _Array]: ...

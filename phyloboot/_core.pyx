@@ -9,7 +9,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport INFINITY, exp, fabs, lgamma, log, log1p, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memchr, memcpy, memset
 from numpy.random cimport bitgen_t
 from numpy.random.c_distributions cimport binomial_t, random_multinomial
 
@@ -65,6 +65,7 @@ cdef int poll() except -1 nogil:
 
 include "_kernels/dispatch.pxi"
 include "_kernels/numbering.pxi"
+include "_kernels/lines.pxi"
 include "_kernels/patterns.pxi"
 include "_kernels/gamma.pxi"
 include "_kernels/program.pxi"

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phyloboot.errors import InputError, listing, nearest
+from phyloboot.errors import InputError, listing
+from phyloboot.limits import MAX_NAME_LENGTH, MAX_SITES, MAX_TAXA, check_limit, check_memory
 from phyloboot.patterns import Patterns
 
 # A code's low four bits are its set of bases (A = 1, C = 2, G = 4, T = 8).
@@ -37,22 +39,19 @@ class Alignment:
     """Named DNA sequences of one length. Immutable.
 
     `states` holds a code for each taxon and column. Where `counts` is not None, each column
-    stands for that many sites.
+    stands for that many sites. `notes` are warnings about the file that it was read from.
     """
 
     taxa: tuple[str, ...]
     states: NDArray[np.uint8]
     counts: NDArray[np.float64] | None = None
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        repeated = [name for name, count in Counter(self.taxa).items() if count > 1]
-        if repeated:
-            raise InputError(
-                f"Duplicate names: more than one sequence is called {listing(repeated)}. "
-                "Give each sequence its own name."
-            )
-        if not self.taxa:
-            raise InputError("The alignment is empty: it has no sequences.")
+        _check_names(self.taxa)
+        if self.states.dtype != np.uint8 or self.states.shape[:-1] != (len(self.taxa),):
+            raise InputError("The states must be an array of uint8 with a row for each taxon.")
+        check_limit(self.n_sites, MAX_SITES, "sites")
         if not self.states.shape[1]:
             raise InputError("The alignment is empty: its sequences have no sites.")
         self.states.flags.writeable = False
@@ -60,14 +59,17 @@ class Alignment:
     @classmethod
     def from_sequences(cls, records: Iterable[tuple[str, str]]) -> Alignment:
         """Build from (name, sequence) pairs."""
-        taxa, lengths, codes = [], [], bytearray()
-        for name, sequence in records:
-            taxa.append(name)
-            lengths.append(len(sequence))
-            codes += _encode(name, sequence)
-        _check_lengths(taxa, lengths)
-        states = np.frombuffer(codes, np.uint8).reshape(len(taxa), lengths[0] if taxa else 0)
-        return cls(tuple(taxa), states)
+        encoded = [(name, encode(name, sequence)) for name, sequence in records]
+        return cls.from_codes([name for name, _ in encoded], [codes for _, codes in encoded])
+
+    @classmethod
+    def from_codes(
+        cls, taxa: list[str], rows: list[bytes], notes: tuple[str, ...] = ()
+    ) -> Alignment:
+        """Build from rows that `encode` made."""
+        _check_lengths(taxa, list(map(len, rows)))
+        states = np.frombuffer(b"".join(rows), np.uint8)
+        return cls(tuple(taxa), states.reshape(len(rows), len(rows[0]) if rows else 0), None, notes)
 
     @property
     def n_taxa(self) -> int:
@@ -88,13 +90,9 @@ class Alignment:
     def select(self, taxa: Sequence[str]) -> Alignment:
         """The alignment of these rows only, in the order given."""
         rows = {name: row for row, name in enumerate(self.taxa)}
-        for name in taxa:
-            if name not in rows:
-                raise InputError(
-                    f"The alignment has no sequence called {name!r}.{nearest(name, self.taxa)} "
-                    f"It has {listing(self.taxa)}."
-                )
-        return Alignment(tuple(taxa), self.states[[rows[name] for name in taxa]], self.counts)
+        if unknown := [name for name in taxa if name not in rows]:
+            raise InputError(f"The alignment has no sequence called {listing(unknown)}.")
+        return replace(self, taxa=tuple(taxa), states=self.states[[rows[name] for name in taxa]])
 
     def complete_sites(self) -> Alignment:
         """The alignment without the columns that have a gap or an ambiguity code."""
@@ -107,12 +105,32 @@ class Alignment:
                 "Drop that option, or leave out the gappiest sequences with --taxa."
             )
         counts = None if self.counts is None else self.counts[complete]
-        return Alignment(self.taxa, self.states.compress(complete, axis=1), counts)
+        return replace(self, states=self.states.compress(complete, axis=1), counts=counts)
+
+    def expanded(self) -> Alignment:
+        """With a column for each site."""
+        if self.counts is None:
+            return self
+        if (self.counts % 1).any():
+            raise InputError("The pattern counts are not whole numbers, so they are not sites.")
+        check_memory(3 * self.n_taxa * self.n_sites, "Spelling out the sites", "Keep the counts.")
+        states = self.states.repeat(self.counts.astype(np.intp), axis=1)
+        return replace(self, states=np.ascontiguousarray(states), counts=None)
+
+    @cached_property
+    def digest(self) -> str:
+        """Identifies the data, so that a run is resumed only on the same."""
+        import hashlib
+
+        digest = hashlib.sha256(repr(self.taxa).encode())
+        digest.update(self.states.data)
+        digest.update(b"" if self.counts is None else self.counts.tobytes())
+        return digest.hexdigest()
 
     def to_dict(self) -> dict[str, str]:
         return {
             name: row.tobytes().translate(DECODE).decode()
-            for name, row in zip(self.taxa, self.states, strict=True)
+            for name, row in zip(self.taxa, self.expanded().states, strict=True)
         }
 
     def to_biopython(self) -> Any:
@@ -140,7 +158,7 @@ class Alignment:
         return f"<Alignment of {self.n_taxa} taxa and {self.n_sites} sites>"
 
 
-def _encode(name: str, sequence: str) -> bytes:
+def encode(name: str, sequence: str) -> bytes:
     codes = sequence.encode("ascii", "ignore").translate(ENCODE)
     if len(codes) == len(sequence) and 0 not in codes:
         return codes
@@ -152,10 +170,31 @@ def _encode(name: str, sequence: str) -> bytes:
         )
     # A letter outside ASCII becomes "&#...;", so it too is found at its own position.
     site = sequence.encode("ascii", "xmlcharrefreplace").translate(ENCODE).index(0)
-    raise InputError(
-        f"Sequence {name!r} has {sequence[site]!r} at site {site + 1}. Replace it with a base, "
-        "an IUPAC code, or one of - ? N for missing data."
-    )
+    cure = "Replace it with a base, an IUPAC code, or one of - ? N for missing data."
+    if sequence[site] == ".":
+        cure = "A dot may mean a gap or the first sequence's base: write - or the base instead."
+    raise InputError(f"Sequence {name!r} has {sequence[site]!r} at site {site + 1}. {cure}")
+
+
+@lru_cache(maxsize=8)
+def _check_names(taxa: tuple[str, ...]) -> None:
+    if not taxa:
+        raise InputError("The alignment is empty: it has no sequences.")
+    check_limit(len(taxa), MAX_TAXA, "sequences")
+    for number, name in enumerate(taxa, start=1):
+        if not name.strip():
+            raise InputError(f"Sequence {number} has no name. Give it one.")
+        check_limit(len(name), MAX_NAME_LENGTH, f"characters in the name of sequence {number}")
+        if re.search("[\0-\x1f\x7f-\x9f\ud800-\udfff\ufffd]", name):
+            raise InputError(
+                f"The name {name!r} has a control character, or a letter that is not UTF-8. "
+                "Save the file as UTF-8, or rename the sequence."
+            )
+    if repeated := [name for name, count in Counter(taxa).items() if count > 1]:
+        raise InputError(
+            f"Duplicate names: more than one sequence is called {listing(repeated)}. "
+            "Give each sequence its own name."
+        )
 
 
 def _check_lengths(taxa: list[str], lengths: list[int]) -> None:

@@ -9,10 +9,10 @@ from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from phyloboot.errors import InputError, nearest
+from phyloboot.limits import MAX_CATEGORIES
 from phyloboot.patterns import Symmetry
 
 PAIRS = ("AC", "AG", "AT", "CG", "CT", "GT")
-MAX_CATEGORIES = 256
 ALPHA_RANGE = (1e-3, 1e5)
 
 
@@ -178,6 +178,8 @@ def _expect(name: str, values: tuple[float, ...] | None, names: tuple[str, ...])
 
 def _family_model(name: str, rates: tuple[float, ...] | None) -> Model:
     family = FAMILIES.get(ALIASES.get(name, name))
+    if name == "AUTO":
+        raise InputError("nothing can be chosen here: name a model.")
     if family is None:
         raise InputError(
             f"unknown model {name}.{nearest(name, [*FAMILIES, *ALIASES])} "

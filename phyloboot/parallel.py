@@ -46,6 +46,12 @@ class Workers:
     executor: Executor | None = None
     progress: Progress = _ignore
 
+    def track(self, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
+        self.progress(stage, 0, total)
+        for done, item in enumerate(items, start=1):
+            yield item
+            self.progress(stage, done, total)
+
     def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
         """Results in order. Only a few are ahead of the reader, so memory stays flat."""
         if self.count == 1 and self.executor is None:

@@ -8,6 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 
+import numpy as np
+from numpy.typing import NDArray
+
 from phyloboot.errors import InputError, listing
 from phyloboot.tree import Tree
 
@@ -89,6 +92,13 @@ class Topology:
 
         return Tree.walk(root, describe)
 
+    def newicks(self, taxa: Sequence[str], lengths: NDArray[np.float64]) -> list[str]:
+        """A tree for each row of lengths."""
+        numbered = self.to_tree(taxa, range(len(self.branches)))
+        text, measured = numbered.template
+        columns = [int(numbered.lengths[node] or 0) for node in measured]
+        return [text % tuple(row) for row in lengths[:, columns].tolist()]
+
 
 def side(clade: int, n_taxa: int, rooted: bool) -> int:
     """The canonical side of a split: the smaller one, or the one with the first taxon."""
@@ -119,7 +129,9 @@ def checked_length(length: float | None) -> float:
     if length is None:
         raise InputError("Branch lengths are missing from the tree. Give every branch a length.")
     if not 0 <= length < math.inf:
-        raise InputError(f"The tree has a branch of length {length}. Lengths must be 0 or more.")
+        raise InputError(
+            f"The tree has a branch of length {length}. Lengths must be finite, and 0 or more."
+        )
     return length
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -58,11 +58,20 @@ class Tree:
         return tuple(self.labels[tip] or "" for tip in self.tips)
 
     @cached_property
-    def newick(self) -> str:
-        parts, open_nodes = [], [-1]
+    def template(self) -> tuple[str, list[int]]:
+        """Newick with a %-placeholder for each length, and the nodes that these stand for."""
+        parts, measured, open_nodes = [], [], [-1]
+
+        def close(node: int) -> None:
+            parts.append(quote(self.labels[node] or "").replace("%", "%%"))
+            if self.lengths[node] is not None:
+                parts.append(":%.10g")
+                measured.append(node)
+
         for node, parent in enumerate((*self.parents, -1)):
             while open_nodes[-1] != parent:
-                parts.append(")" + self._annotation(open_nodes.pop()))
+                parts.append(")")
+                close(open_nodes.pop())
             if node == len(self.parents):
                 break
             if parent != node - 1:
@@ -71,12 +80,60 @@ class Tree:
                 parts.append("(")
                 open_nodes.append(node)
             else:
-                parts.append(self._annotation(node))
-        return "".join(parts) + ";"
+                close(node)
+        return "".join(parts) + ";", measured
 
-    def _annotation(self, node: int) -> str:
-        label, length = self.labels[node], self.lengths[node]
-        return quote(label or "") + ("" if length is None else f":{length:.10g}")
+    @cached_property
+    def newick(self) -> str:
+        text, measured = self.template
+        return text % tuple(self.lengths[node] for node in measured)
+
+    def rooted_at(self, outgroup: Collection[str]) -> Tree | None:
+        """Root halfway along the branch to the outgroup; None if no branch sets it apart.
+
+        Lengths and labels belong to branches, so each support stays with its split.
+        """
+        sizes, outside = [0] * len(self.parents), [0] * len(self.parents)
+        for tip in self.tips:
+            sizes[tip], outside[tip] = 1, self.labels[tip] in outgroup
+        for node in range(len(sizes) - 1, 0, -1):
+            sizes[self.parents[node]] += sizes[node]
+            outside[self.parents[node]] += outside[node]
+        sides = {(outside[0], outside[0]), (sizes[0] - outside[0], 0)}
+        below = next((n for n in range(1, len(sizes)) if (sizes[n], outside[n]) in sides), None)
+        if below is None:
+            return None
+        branches = self._branches()
+        above = self.parents[below]
+        if len(self.children[above]) == 2 and above == 0:
+            above = sum(self.children[0]) - below
+        label, length = branches[below][above]
+        half = None if length is None else length / 2
+
+        def describe(step: tuple[int, int]) -> tuple[str | None, float | None, list[Any]]:
+            node, source = step
+            if node < 0:
+                ends = [(below, above), (above, below)]
+                return None, None, ends if outside[below] else ends[::-1]
+            at_root = {node, source} == {below, above}
+            support, own_length = (label, half) if at_root else branches[node][source]
+            onward = [(other, node) for other in branches[node] if other != source]
+            return support if onward else self.labels[node], own_length, onward
+
+        return Tree.walk((-1, -1), describe)
+
+    def _branches(self) -> list[dict[int, tuple[str | None, float | None]]]:
+        """Each node's neighbours, with the label and length between. A two-way root is dropped."""
+        branches: list[dict[int, tuple[str | None, float | None]]] = [{} for _ in self.parents]
+        for node in range(1, len(self.parents)):
+            branch = (self.labels[node] if self.children[node] else None, self.lengths[node])
+            branches[node][self.parents[node]] = branches[self.parents[node]][node] = branch
+        if len(self.children[0]) == 2:
+            left, right = self.children[0]
+            (label, length), (other_label, other) = branches[left].pop(0), branches[right].pop(0)
+            total = None if length is None or other is None else length + other
+            branches[left][right] = branches[right][left] = (label or other_label, total)
+        return branches
 
     def to_dendropy(self) -> Any:
         """As a `dendropy.Tree`."""

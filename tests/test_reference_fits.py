@@ -127,3 +127,26 @@ def test_lengths_reach_both_bounds_exactly(optimizer):
     sequences = {"a": "ACGT" * 20, "b": "ACGT" * 20, "c": "CGTA" * 20}
     fit = phyloboot.fit(sequences, "(a,b,c);", model="JC", optimizer=optimizer)
     assert fit.branch_lengths == [0, 0, 50]
+
+
+def test_a_large_fixed_invariable_share_does_not_start_saturated(primates):
+    short = "((Human:4e-4,Chimpanzee:5e-4):2e-4,Gorilla:6e-4,(Orangutan:1e-3,Gibbon:1e-3):1e-3);"
+    fit = phyloboot.fit(primates, short, model="JC+I{0.999}")
+    assert fit.log_likelihood > phyloboot.log_likelihood(primates, short, "JC+I{0.999}")
+
+
+def test_a_base_of_frequency_zero_is_refused(primates):
+    with pytest.raises(phyloboot.InputError, match="frequency is 0"):
+        phyloboot.fit(primates, APES, model="HKY+F{0.5,0.5,0,0}")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rejected_trees_reach_the_best_of_many_random_starts(seed):
+    rng = np.random.default_rng(seed)
+    sequences = twin.evolve(twin.random_tree(5, rng, 0.2), "JC", 1000, rng)
+    for _ in range(6):
+        fit = phyloboot.fit(sequences, twin.random_tree(5, rng), model="JC")
+        weights, equal = fit.likelihood.patterns.weights[None], np.full((1, 4), 0.25)
+        starts = np.minimum(rng.lognormal(-3, 2, (100, 7)), 2)
+        best = fit.likelihood.surface.maximize(starts, weights, equal)[1].max()
+        assert fit.log_likelihood > best - 1e-5

@@ -13,7 +13,8 @@ from phyloboot.cli.shared import print_json, print_report, print_warnings, share
 @click.command()
 @click.argument("alignment")
 @shared_options(
-    "model clock trees taxa complete_sites replicates seed threads optimizer json quiet"
+    "model clock trees taxa outgroup complete_sites dataset replicates seed threads optimizer "
+    "output force json quiet"
 )
 def infer(as_json: bool, **options: Any) -> None:
     """The maximum-likelihood tree, with bootstrap support.

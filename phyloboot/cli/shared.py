@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -40,6 +39,12 @@ OPTIONS = {
         show_default=True,
         help="Both reach the same optimum; brent is the slower reference.",
     ),
+    "outgroup": click.option(
+        "--outgroup", metavar="NAME", help="Root the tree here; several names make a clade."
+    ),
+    "dataset": click.option("--dataset", type=int, help="Which data set of a file of several."),
+    "output": click.option("-o", "--output", metavar="PATH", help="Where files go."),
+    "force": click.option("--force", is_flag=True, help="Replace existing results."),
     "json": click.option("--json", "as_json", is_flag=True, help="Print JSON, not the report."),
     "quiet": click.option("-q", "--quiet", is_flag=True, help="No progress."),
 }
@@ -69,4 +74,6 @@ def print_report(lines: Iterable[str]) -> None:
 
 
 def print_json(document: dict[str, Any]) -> None:
-    click.echo(json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False))
+    from phyloboot.io.folder import to_json
+
+    click.echo(to_json(document), nl=False)

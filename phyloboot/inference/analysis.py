@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from phyloboot.alignment import Alignment
 from phyloboot.inference.bootstrap import bootstrap_support
 from phyloboot.inference.candidates import Candidates, tied_for_best
-from phyloboot.inference.diagnostics import data_warnings, fit_warnings
+from phyloboot.inference.diagnostics import data_warnings
 from phyloboot.inference.fit import Fit, fit_topologies
 from phyloboot.inference.model_choice import CLOSE_BIC, bic, rank_models
 from phyloboot.inference.result import Candidate, ModelScore, Result, Split, percent
+from phyloboot.inference.run import Run
 from phyloboot.model import Model
-from phyloboot.parallel import Workers
 from phyloboot.topology import members
+from phyloboot.tree import Tree
 
 
 def analyze(
@@ -22,34 +23,36 @@ def analyze(
     model: Model | None,
     candidates: Candidates,
     replicates: int,
-    seed: int,
-    brent: bool,
-    workers: Workers,
+    outgroup: Sequence[str],
+    run: Run,
     provenance: dict[str, Any],
 ) -> Result:
     """A model of None is chosen by BIC."""
     ranking = []
     if model is None:
-        ranking = rank_models(alignment, candidates.topologies, brent, workers)
+        ranking = rank_models(alignment, candidates.topologies, run)
         model = ranking[0].likelihood.model
-    fits = fit_topologies(alignment, model, brent, candidates.topologies, workers)
+    fits = fit_topologies(alignment, model, candidates.topologies, run, "Fitting trees")
     tied = tied_for_best(fits)
     best = tied[0]
 
-    warnings = list(candidates.warnings)
+    warnings = [*alignment.notes, *candidates.warnings]
     if len(fits) == 1:
         warnings += _one_tree_warning(candidates, replicates)
         replicates = 0
-    warnings += [*data_warnings(alignment.patterns, replicates), *fit_warnings(best)]
+    warnings += [*data_warnings(alignment.patterns, replicates), *best.warnings]
     if len(tied) > 1:
         warnings.append(
             f"{len(tied)} trees tie for the best likelihood. The one shown is one of them."
         )
     warnings += _model_warning(ranking, tied)
 
-    supports = bootstrap_support(fits, replicates, seed, brent, workers) if replicates else None
+    supports = bootstrap_support(fits, replicates, run) if replicates else None
     by_clade = {clade: candidates.split_support(clade, supports) for clade in best.topology.clades}
     labels = {clade: percent(value) for clade, value in by_clade.items() if value is not None}
+    tree = best.topology.to_tree(alignment.taxa, best.branch_lengths, labels)
+    if outgroup and tree.rooted_at(outgroup) is None:
+        warnings.append(f"The outgroup is no clade of the best tree, so {outgroup[0]!r} roots it.")
     return Result(
         taxa=alignment.taxa,
         n_sites=alignment.n_sites,
@@ -57,11 +60,13 @@ def analyze(
         fitted_model=best.fitted_model,
         parameters=best.parameters,
         log_likelihood=best.log_likelihood,
-        tree=best.topology.to_tree(alignment.taxa, best.branch_lengths, labels),
+        tree=_rooted(tree, outgroup),
         splits=[Split(_in_row_order(clade, alignment), value) for clade, value in by_clade.items()],
         trees=[
             Candidate(
-                fit.tree, fit.log_likelihood, None if supports is None else float(supports[i])
+                _rooted(fit.tree, outgroup),
+                fit.log_likelihood,
+                None if supports is None else float(supports[i]),
             )
             for i, fit in enumerate(fits)
         ],
@@ -69,10 +74,14 @@ def analyze(
         candidates="given" if candidates.given else "enumerated",
         models=[ModelScore(f.model, f.log_likelihood, f.n_parameters, bic(f)) for f in ranking],
         replicates=replicates,
-        seed=seed,
-        warnings=warnings,
+        seed=run.seed,
+        warnings=list(dict.fromkeys(warnings)),
         provenance=provenance,
     )
+
+
+def _rooted(tree: Tree, outgroup: Sequence[str]) -> Tree:
+    return (tree.rooted_at(outgroup) or tree.rooted_at(outgroup[:1]) or tree) if outgroup else tree
 
 
 def _in_row_order(clade: int, alignment: Alignment) -> tuple[str, ...]:

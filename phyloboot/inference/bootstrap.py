@@ -10,11 +10,14 @@ import numpy as np
 
 from phyloboot import _core
 from phyloboot.errors import InputError
+from phyloboot.inference.diagnostics import FEW_SITES
 from phyloboot.inference.fit import Fit
 from phyloboot.inference.likelihood import CHEAP, Likelihood, Optima
-from phyloboot.parallel import Workers, stream
+from phyloboot.inference.run import Run
+from phyloboot.parallel import stream
 from phyloboot.patterns import Array
 
+REPLICATE_TREES = "replicates.nwk"
 # In units of `Surface.cost`: some tens of milliseconds.
 CHUNK_COST = 2_000_000
 # On a rough likelihood, a tree this close behind is fitted to the end, however little seems left.
@@ -63,8 +66,10 @@ class Race:
             rough = likelihood.is_rough(parameters, weights).any()
             self.doubt = DOUBT if rough else self.doubt
             if rough or likelihood.layout.has_two_modes:
-                starts = likelihood.cold_starts(weights).swapaxes(0, 1).copy()
-                cold += [Entrant(tree, splits, start, None) for start in starts]
+                starts = likelihood.cold_starts(weights)
+                if weights.sum(axis=1).min() < FEW_SITES:
+                    starts = np.concatenate([starts, likelihood.lopsided_starts(weights)], axis=1)
+                cold += [Entrant(tree, splits, s, None) for s in starts.swapaxes(0, 1).copy()]
         self.entrants = warm + cold
 
     @property
@@ -88,6 +93,22 @@ class Race:
             doubt=self.doubt,
         )
 
+    def finish(self, tree: int, replicates: Array) -> Array:
+        """One candidate's parameters at convergence, on replicates of a single parent row."""
+        likelihood = self.likelihoods[tree]
+        frequencies = likelihood.layout.base_frequencies(likelihood.patterns, replicates)
+        parameters, values, _ = zip(
+            *(
+                likelihood.surface.maximize(
+                    e.starts, replicates, frequencies, covariances=e.covariances, brent=self.brent
+                )
+                for e in self.entrants
+                if e.tree == tree
+            ),
+            strict=True,
+        )
+        return np.array(parameters)[np.argmax(values, axis=0), np.arange(len(replicates))]
+
 
 @dataclass(frozen=True)
 class _Chunks:
@@ -96,29 +117,52 @@ class _Chunks:
     seed: int
     replicates: int
     size: int
+    taxa: tuple[str, ...] | None  # given if the replicates' trees are wanted
 
-    def __call__(self, start: int) -> Array:
-        count = min(self.size, self.replicates - start)
-        weights = self.sampler.draw(stream(self.seed, start // self.size), count)
-        return np.einsum("ij->j", self.race.run(weights))
+    def __call__(self, start: int) -> tuple[Array, bytes]:
+        """The votes of the chunk that starts at this replicate, and its trees."""
+        random = stream(self.seed, start // self.size)
+        weights = self.sampler.draw(random, min(self.size, self.replicates - start))
+        shares = self.race.run(weights)
+        votes = np.einsum("ij->j", shares)
+        if self.taxa is None:
+            return votes, b""
+        # One of tied trees is drawn, so that a consensus of the file is fair too.
+        winners = (shares * (1 + np.random.Generator(random).random(shares.shape))).argmax(axis=1)
+        lines = np.empty(len(weights), object)
+        for tree in np.unique(winners):
+            likelihood, won = self.race.likelihoods[tree], winners == tree
+            lengths = likelihood.branch_lengths(self.race.finish(tree, weights[won]))
+            lines[won] = likelihood.topology.newicks(self.taxa, lengths)
+        return votes, "\n".join([*lines, ""]).encode()
 
 
-def bootstrap_support(
-    fits: Sequence[Fit], replicates: int, seed: int, brent: bool, workers: Workers
-) -> Array:
-    """The share of replicates that each fit's topology wins."""
-    weights = fits[0].likelihood.patterns.weights
+def require_sites(weights: Array) -> int:
     if (weights % 1).any():
         raise InputError(
             "The pattern counts are not whole numbers, so there are no sites to resample. "
             "Give whole counts, or use -b 0."
         )
+    return round(weights.sum())
+
+
+def bootstrap_support(fits: Sequence[Fit], replicates: int, run: Run) -> Array:
+    """The share of replicates that each fit's topology wins."""
+    weights = fits[0].likelihood.patterns.weights
+    sampler = _core.Sampler(weights, require_sites(weights), replicates)
     optima = [Optima(fit.optimum[None], np.array([fit.log_likelihood])) for fit in fits]
-    race = Race([fit.likelihood for fit in fits], optima, weights[None], brent)
-    sampler = _core.Sampler(weights, round(weights.sum()), replicates)
-    chunks = _Chunks(race, sampler, seed, replicates, race.chunk_size)
-    votes = np.zeros(len(fits))
-    for done, shares in enumerate(workers.map(chunks, range(0, replicates, chunks.size)), start=1):
-        votes += shares
-        workers.progress("Bootstrap", min(done * chunks.size, replicates), replicates)
+    race = Race([fit.likelihood for fit in fits], optima, weights[None], run.brent)
+    state = run.resumed({"done": 0, "size": race.chunk_size, "votes": [0.0] * len(fits)})
+    done, size, votes = state["done"], state["size"], np.array(state["votes"])
+    trees = run.folder and run.folder.open(REPLICATE_TREES)
+    taxa = fits[0].alignment.taxa if trees else None
+    chunks = _Chunks(race, sampler, run.seed, replicates, size, taxa)
+    run.workers.progress("Bootstrap", done, replicates)
+    for more_votes, text in run.workers.map(chunks, range(done, replicates, size)):
+        votes += more_votes
+        done = min(done + size, replicates)
+        if trees:
+            trees.write(text)
+            run.checkpoint({"done": done, "size": size, "votes": votes.tolist()})
+        run.workers.progress("Bootstrap", done, replicates)
     return votes / replicates

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from phyloboot import _core
 from phyloboot.errors import InputError
+from phyloboot.inference.diagnostics import root_warning
 from phyloboot.inference.fit import Fit
+from phyloboot.io.trees import matched_to, read_trees
 from phyloboot.patterns import Array
 from phyloboot.topology import MAX_ENUMERATED, Topology, all_topologies
 from phyloboot.tree import Tree
@@ -20,14 +23,12 @@ class Candidates:
     warnings: tuple[str, ...] = ()
 
     @classmethod
-    def collect(
-        cls, taxa: tuple[str, ...], clock: bool, trees: Sequence[Tree] | None
-    ) -> Candidates:
-        """`taxa` are sorted."""
+    def collect(cls, taxa: tuple[str, ...], clock: bool, trees: Any) -> Candidates:
+        """`taxa` are sorted. `trees` is anything that `read_trees` takes, or None."""
         if len(taxa) < 3:
             raise InputError(f"Choosing a tree needs at least three sequences, not {len(taxa)}.")
         if trees is not None:
-            return cls._given(taxa, clock, trees)
+            return cls._given(taxa, clock, read_trees(trees))
         if len(taxa) > MAX_ENUMERATED[clock]:
             raise InputError(
                 f"The alignment has {len(taxa)} taxa. phyloboot tries every tree of up to "
@@ -44,7 +45,7 @@ class Candidates:
         repeats, warnings = [], []
         for number, tree in enumerate(trees, start=1):
             try:
-                topology = Topology.of_tree(tree, taxa, clock)
+                topology = Topology.of_tree(matched_to(tree, taxa), taxa, clock)
             except InputError as error:
                 raise InputError(f"Candidate tree {number}: {error}") from None
             if numbers.setdefault(topology, number) != number:
@@ -54,19 +55,23 @@ class Candidates:
             warnings.append(
                 f"Repeated candidate trees were merged: {', '.join(repeats[:5])}{more}."
             )
-        if clock and any(t.clades and t.parents.count(len(t.parents)) > 2 for t in numbers):
-            warnings.append(
-                "A candidate tree has more than two branches at its root. Under the clock that is "
-                "a polytomy; if it was meant as an unrooted tree, root it first."
-            )
+        warnings += root_warning(numbers)
         return cls(tuple(numbers), given=True, warnings=tuple(warnings))
+
+    @property
+    def digest(self) -> str | None:
+        """Identifies given candidates, so that a run is resumed only on the same."""
+        import hashlib
+
+        text = ";".join(",".join(map(hex, topology.clades)) for topology in self.topologies)
+        return hashlib.sha256(text.encode()).hexdigest() if self.given else None
 
     def split_support(self, clade: int, supports: Array | None) -> float | None:
         """None where every candidate has the split, for then the data had no say."""
         has_it = [clade in topology.clades for topology in self.topologies]
         if supports is None or all(has_it):
             return None
-        return min(float(supports[has_it].sum()), 1.0)
+        return round(float(supports[has_it].sum()), 13)
 
 
 def tied_for_best(fits: Sequence[Fit]) -> list[Fit]:

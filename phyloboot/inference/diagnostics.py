@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from phyloboot import _core
 from phyloboot.errors import listing
-from phyloboot.inference.fit import Fit
 from phyloboot.patterns import Patterns
-from phyloboot.topology import members
+from phyloboot.topology import Topology, members
 
 SATURATED_LENGTH = 0.2 * _core.MAX_LENGTH
 FEW_SITES = 20
@@ -47,11 +46,20 @@ def data_warnings(patterns: Patterns, replicates: int) -> Iterator[str]:
         yield f"With only {patterns.n_sites:g} sites, bootstrap support means little."
 
 
-def fit_warnings(fit: Fit) -> Iterator[str]:
-    taxa = fit.likelihood.patterns.taxa
+def root_warning(topologies: Iterable[Topology]) -> Iterator[str]:
+    if any(t.rooted and t.clades and t.parents.count(len(t.parents)) > 2 for t in topologies):
+        yield (
+            "A tree has more than two branches at its root. Under the clock that is a polytomy; "
+            "if it was meant as an unrooted tree, root it first."
+        )
+
+
+def saturation_warning(
+    topology: Topology, lengths: Sequence[float], taxa: Sequence[str]
+) -> Iterator[str]:
     saturated = [
         "+".join(members(clade, taxa)[:4]) + "+..." * (clade.bit_count() > 4)
-        for clade, length in zip(fit.topology.branches, fit.branch_lengths, strict=True)
+        for clade, length in zip(topology.branches, lengths, strict=True)
         if length >= SATURATED_LENGTH
     ]
     if saturated:

@@ -10,7 +10,9 @@ import numpy as np
 
 from phyloboot.alignment import Alignment
 from phyloboot.errors import InputError
+from phyloboot.inference.diagnostics import root_warning, saturation_warning
 from phyloboot.inference.likelihood import Likelihood
+from phyloboot.inference.run import Run
 from phyloboot.model import Model
 from phyloboot.parallel import Workers
 from phyloboot.patterns import Array
@@ -81,6 +83,14 @@ class Fit:
             values = values[patterns.of_column]
         return values[self.alignment.patterns.of_column]
 
+    @property
+    def warnings(self) -> list[str]:
+        taxa = self.likelihood.patterns.taxa
+        return [
+            *root_warning([self.topology]),
+            *saturation_warning(self.topology, self.branch_lengths, taxa),
+        ]
+
     def __repr__(self) -> str:
         return f"<Fit of {self.fitted_model}, lnL {self.log_likelihood:.4f}: {self.tree}>"
 
@@ -88,6 +98,10 @@ class Fit:
 def _likelihood(alignment: Alignment, topology: Topology, model: Model) -> Likelihood:
     if alignment.n_taxa < 2:
         raise InputError("The alignment has one sequence. A tree needs at least two.")
+    if model.frequencies and 0 in model.frequencies:
+        allowed = sum(1 << base for base, share in enumerate(model.frequencies) if share)
+        if not (alignment.patterns.states & allowed).all():
+            raise InputError(f"The alignment has a base whose frequency is 0 in {model}.")
     return Likelihood(alignment.patterns.fold(model.symmetry), topology, model)
 
 
@@ -104,19 +118,14 @@ def fit_topology(alignment: Alignment, model: Model, brent: bool, topology: Topo
 
 
 def fit_topologies(
-    alignment: Alignment,
-    model: Model,
-    brent: bool,
-    topologies: Sequence[Topology],
-    workers: Workers,
+    alignment: Alignment, model: Model, topologies: Sequence[Topology], run: Run, stage: str = ""
 ) -> list[Fit]:
+    """Progress is reported if the stage has a name."""
     small = alignment.patterns.fold(model.symmetry).states.size < WORTH_A_THREAD
-    runner = Workers() if small or len(topologies) < 2 else Workers(workers.count)
-    fits = []
-    for fit in runner.map(partial(fit_topology, alignment, model, brent), topologies):
-        fits.append(fit)
-        workers.progress(f"Fitting {model}", len(fits), len(topologies))
-    return fits
+    # A fit holds its alignment, which is not worth sending to a cluster and back.
+    workers = Workers(1 if small or len(topologies) < 2 else run.workers.count)
+    fitting = workers.map(partial(fit_topology, alignment, model, run.brent), topologies)
+    return list(run.workers.track(stage, fitting, len(topologies)) if stage else fitting)
 
 
 def evaluate_tree(alignment: Alignment, model: Model, tree: Tree) -> Fit:

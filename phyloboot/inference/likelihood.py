@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from phyloboot import _core
 from phyloboot.inference.parameters import LENGTH_FACTORS, layout_of
+from phyloboot.limits import MAX_TAXA_TIMES_PATTERNS, check_limit, check_memory
 from phyloboot.model import Model
 from phyloboot.patterns import Array, Patterns
 from phyloboot.topology import Topology
@@ -19,6 +20,8 @@ CHEAP = 20_000
 LONGEST_START = 3.0
 # Local optima are common on fewer sites than this, or with a longer branch than this.
 ROUGH_SITES, ROUGH_LENGTH = 150, 1.0
+# The square of a slope in units of its guessed error.
+STRAIN = 1.0
 
 
 class Optima(NamedTuple):
@@ -39,8 +42,12 @@ class Likelihood:
     def __init__(self, patterns: Patterns, topology: Topology, model: Model) -> None:
         self.patterns, self.topology, self.model = patterns, topology, model
         self.layout = layout_of(model)
+        check_limit(patterns.states.size, MAX_TAXA_TIMES_PATTERNS, "taxa times site patterns")
         tree = _core.CompiledTree(topology.parents, patterns.states, topology.rooted)
         self.surface = _core.Surface(tree, self.layout.process)
+        if self.surface.cost > CHEAP:
+            cure = "Use fewer taxa, sites or gamma categories."
+            check_memory(self.surface.workspace_bytes, f"The likelihood under {model}", cure)
         self.n_tree_parameters = self.surface.n_tree_parameters
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -48,15 +55,56 @@ class Likelihood:
 
     def maximize(self, weights: Array, *, brent: bool = False) -> Optima:
         """Fit each row of weights from several fixed starts, and keep the best."""
-        frequencies = self.layout.base_frequencies(self.patterns, weights)
-        starts = self.cold_starts(weights)
+        best = self._best_of(self.cold_starts(weights), weights, brent)
+        if self.surface.cost > CHEAP:
+            return best
+        rows = np.flatnonzero(self._is_strained(best.parameters, weights))
+        if len(rows):
+            again = self._best_of(self.lopsided_starts(weights[rows]), weights[rows], brent)
+            better = again.log_likelihoods > best.log_likelihoods[rows] + 1e-7
+            best.parameters[rows[better]] = again.parameters[better]
+            best.log_likelihoods[rows[better]] = again.log_likelihoods[better]
+        return best
+
+    def _best_of(self, starts: Array, weights: Array, brent: bool) -> Optima:
         n_rows, n_starts, n_parameters = starts.shape
+        frequencies = self.layout.base_frequencies(self.patterns, weights)
         parameters, values, _ = self.surface.maximize(
             starts.reshape(-1, n_parameters), weights, frequencies, brent=brent
         )
         best = values.reshape(n_rows, n_starts).argmax(axis=1)
         best += np.arange(0, len(values), n_starts)
         return Optima(parameters.take(best, axis=0), values.take(best))
+
+    def _is_strained(self, optima: Array, weights: Array) -> NDArray[np.bool_]:
+        """Whether each fit is rough, or has a branch that would like to be far below 0."""
+        strained = self.is_rough(optima, weights)
+        tree = slice(self.n_tree_parameters)
+        if (optima[:, tree] == float(self.topology.rooted)).any():
+            frequencies = self.layout.base_frequencies(self.patterns, weights)
+            _, gradients, variances, _ = self.surface.evaluate(
+                optima, weights, frequencies, gradients=True, variances=True
+            )
+            strained |= (gradients**2 * variances)[:, tree].max(axis=1) > STRAIN
+        return strained
+
+    def lopsided_starts(self, weights: Array) -> Array:
+        """A tree that the data reject collapses towards a star, and has an optimum for each place
+        where its centre can sit. These starts put the centre near each of some tips in turn."""
+        n_taxa, n_tree = self.topology.n_taxa, self.n_tree_parameters
+        usual = self.cold_starts(weights)
+        stretched = usual.copy()
+        if self.topology.rooted:
+            stretched[:, :, n_tree - 1] *= 8
+            stretched[:, :, : n_tree - 1] **= 0.1
+            return stretched
+        stretched[:, :, :n_tree] *= 4
+        tips = np.arange(n_taxa)[:: (n_taxa + 11) // 12]
+        centred = usual[:, np.arange(len(tips)) % 2 * 3]
+        centred[:, :, :n_tree] = 4 * usual[:, :1, :n_tree]
+        centred[:, :, n_taxa:n_tree] *= 0.01
+        centred[:, np.arange(len(tips)), tips] *= 0.01
+        return np.concatenate([centred, stretched], axis=1)
 
     def is_rough(self, optima: Array, weights: Array) -> NDArray[np.bool_]:
         """Whether data like each row of weights may well give plateaus and local optima."""
@@ -70,8 +118,10 @@ class Likelihood:
             n_starts = 2 if self.layout.has_two_modes else 1
         starts = np.empty((len(weights), n_starts, n_tree + self.layout.size))
         variable_share = _core.weighted_means(weights, self.patterns.variable)
+        # Variable sites evolve faster by 1 / (1 - p), and must not start out saturated.
+        longest = 0.5 * (1 - (self.model.p_invariable or 0))
         tree_length = (variable_share + 1e-4) / (1.1 - variable_share)
-        lengths = np.minimum(tree_length / n_tree, 0.5)[:, None] * LENGTH_FACTORS[:n_starts]
+        lengths = np.minimum(tree_length / n_tree, longest)[:, None] * LENGTH_FACTORS[:n_starts]
         starts[:, :, :n_tree] = lengths[:, :, None]
         if self.topology.rooted:
             sizes = np.array([*map(int.bit_count, self.topology.branches), self.topology.n_taxa])

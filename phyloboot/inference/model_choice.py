@@ -10,8 +10,8 @@ import numpy as np
 from phyloboot.alignment import Alignment
 from phyloboot.inference.candidates import tied_for_best
 from phyloboot.inference.fit import Fit, fit_topologies
+from phyloboot.inference.run import Run
 from phyloboot.model import Model
-from phyloboot.parallel import Workers
 from phyloboot.topology import Topology
 
 # Within each chain, a family holds the ones after it as special cases.
@@ -43,9 +43,7 @@ def _contains(rich: Model, plain: Model) -> bool:
     )
 
 
-def rank_models(
-    alignment: Alignment, topologies: Sequence[Topology], brent: bool, workers: Workers
-) -> list[Fit]:
+def rank_models(alignment: Alignment, topologies: Sequence[Topology], run: Run) -> list[Fit]:
     """The best fit of each model, lowest BIC first.
 
     A model cannot beat one that contains it, which spares most fits. For a model that cannot come
@@ -56,15 +54,15 @@ def rank_models(
     # Alpha is bounded, so a gamma model falls a little short of its special case of equal rates.
     shortfall = 0.01 + 1e-3 * alignment.n_sites
     best: list[Fit] = []
-    for row, model in enumerate(models):
+    for row, model in enumerate(run.workers.track("Choosing a model", models, len(models))):
         richer = [other for other in range(row) if _contains(models[other], model)]
         ceilings[row] = ceilings[richer].min(axis=0, initial=np.inf)
         first = int(ceilings[row].argmax())
-        fits = fit_topologies(alignment, model, brent, [topologies[first]], workers)
+        fits = fit_topologies(alignment, model, [topologies[first]], run)
         lead = bic(fits[0]) - min(map(bic, best), default=np.inf) - CLOSE_BIC
         needed = fits[0].log_likelihood + max(lead / 2, 0) - shortfall
         rivals = [int(tree) for tree in np.flatnonzero(ceilings[row] > needed) if tree != first]
-        fits += fit_topologies(alignment, model, brent, [topologies[t] for t in rivals], workers)
+        fits += fit_topologies(alignment, model, [topologies[t] for t in rivals], run)
         ceilings[row, [first, *rivals]] = [fit.log_likelihood for fit in fits]
         best.append(tied_for_best(fits)[0])
     return sorted(best, key=bic)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
+from phyloboot.io.trees import read_tree
 from phyloboot.tree import Tree
 
 
@@ -70,6 +71,18 @@ class Result:
             ],
             "models": [dict(vars(score)) for score in self.models],
         }
+
+    @classmethod
+    def from_dict(cls, document: dict[str, Any]) -> Result:
+        values = {field.name: document[field.name] for field in fields(cls)}
+        values["taxa"], values["tree"] = tuple(values["taxa"]), read_tree(values["tree"])
+        values["splits"] = [Split(**s | {"taxa": tuple(s["taxa"])}) for s in values["splits"]]
+        values["trees"] = [
+            Candidate(read_tree(c["newick"]), c["log_likelihood"], c["support"])
+            for c in values["trees"]
+        ]
+        values["models"] = [ModelScore(**score) for score in values["models"]]
+        return cls(**values)
 
 
 def percent(support: float) -> str:

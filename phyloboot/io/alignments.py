@@ -1,41 +1,132 @@
-"""Alignments from files and from other libraries' objects."""
+"""Alignments from files, whose content decides their format, and from other libraries' objects."""
 
 from __future__ import annotations
 
-import io
 import os
-import sys
-from collections.abc import Mapping
-from pathlib import Path
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
-from phyloboot.alignment import Alignment
+from phyloboot.alignment import Alignment, encode
 from phyloboot.errors import InputError
+from phyloboot.io.text import PHYLIP_HEADER, FilePath, library_errors, lines_of, naming, read_text
+
+CLUSTAL = re.compile(
+    rb"\s*(CLUSTAL|[^>\n]*multiple (sequence )?alignment|MSAPROBS|PROBCONS|Kalign)"
+)
+NEXUS = re.compile(rb"^[ \t]*(#nexus|begin[ \t]+(data|taxa|trees)[ \t]*;)", re.I | re.M)
+FASTA = re.compile(rb"^[ \t]*>", re.M)
 
 
-def read_alignment(path: str | os.PathLike[str]) -> Alignment:
-    """Read a FASTA or PHYLIP file; "-" is standard input."""
-    from Bio import AlignIO
-    from Bio.SeqIO.FastaIO import SimpleFastaParser
-
-    try:
-        text = sys.stdin.read() if path == "-" else Path(path).read_text()
-        if text.lstrip().startswith(">"):
-            records = SimpleFastaParser(io.StringIO(text))
-            return Alignment.from_sequences((title.split()[0], row) for title, row in records)
-        return as_alignment(AlignIO.read(io.StringIO(text), "phylip-relaxed"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: {error}") from None
+def read_alignments(path: FilePath) -> Iterator[Alignment]:
+    """Each data set of a FASTA, PHYLIP, NEXUS, Clustal or Stockholm file; "-" is standard input."""
+    with naming(path):
+        yield from _parse(read_text(path))
 
 
-def as_alignment(source: Any) -> Alignment:
+def read_alignment(path: FilePath, dataset: int | None = None) -> Alignment:
+    """The alignment in a file. Where it holds several, `dataset` picks one, counting from 1."""
+    datasets = read_alignments(path)
+    chosen, count = None, 0
+    for count, alignment in enumerate(islice(datasets, dataset and max(dataset, 0)), start=1):
+        if count == (dataset or 1):
+            chosen = alignment
+    with naming(path):
+        if chosen is None or dataset == 0:
+            raise InputError(
+                f"There is no data set {dataset}: they count from 1 to {count or 'N'}."
+            )
+        if dataset is None and count > 1:
+            raise InputError(f"It holds {count} data sets. Pick one with --dataset.")
+    return chosen
+
+
+def as_alignment(source: Any, dataset: int | None = None) -> Alignment:
     """Accept an Alignment, a path, a {name: sequence} dict, or Biopython's or DendroPy's."""
     if isinstance(source, Alignment):
         return source
     if isinstance(source, str | os.PathLike):
-        return read_alignment(source)
+        return read_alignment(source, dataset)
     if isinstance(source, Mapping):
-        return Alignment.from_sequences((str(name), str(row)) for name, row in source.items())
-    if hasattr(source, "taxon_namespace"):
-        return Alignment.from_sequences((t.label, str(source[t])) for t in source)
-    return Alignment.from_sequences((record.id, str(record.seq)) for record in source)
+        return Alignment.from_sequences((str(name), _letters(row)) for name, row in source.items())
+    with library_errors("an alignment", "Give a path, a {name: sequence} dict or an alignment."):
+        if hasattr(source, "taxon_namespace"):
+            from phyloboot.io.nexus import from_dendropy
+
+            return from_dendropy(source)
+        if hasattr(source, "coordinates"):  # Bio.Align.Alignment keeps the gaps apart
+            return Alignment.from_sequences(
+                (r.id, source[i]) for i, r in enumerate(source.sequences)
+            )
+        return Alignment.from_sequences((record.id, str(record.seq)) for record in source)
+
+
+def _letters(row: Any) -> str:
+    return row.decode(errors="replace") if isinstance(row, bytes) else str(getattr(row, "seq", row))
+
+
+def _parse(data: bytes) -> Iterable[Alignment]:
+    head = data[:200_000]
+    if not head.strip():
+        raise InputError("The file is empty: it has no sequences.")
+    if head.lstrip().startswith(b"# STOCKHOLM"):
+        return _through_biopython(data.lstrip(), "stockholm")
+    fasta, nexus, phylip = FASTA.search(head), NEXUS.search(head), PHYLIP_HEADER.search(head)
+    if nexus and not (fasta and fasta.start() == 0):
+        from phyloboot.io.nexus import read_nexus
+
+        return read_nexus(data)
+    if fasta and not (phylip and re.match(rb"\s*[^>\s]", head[phylip.end() : fasta.start()])):
+        return _read_fasta(data, fasta.start())
+    if CLUSTAL.match(head):
+        # Biopython knows only some aligners' headers, and trips over trimmed conservation lines.
+        rows = re.sub(rb"\n[ \t]+[ \t.:*]*(?=\n|\Z)", b"\n", data.lstrip().partition(b"\n")[2])
+        if not rows.strip():  # Biopython would wait for rows for ever
+            raise InputError("The alignment is empty: no sequences follow its header.")
+        return _through_biopython(b"CLUSTAL\n\n" + rows, "clustal")
+    if re.match(rb"[\s\d]*(\[[^\]]*\]\s*)?\(", head):
+        raise InputError("This is a Newick tree file, not an alignment. Give it with --trees.")
+    if phylip:
+        from phyloboot.io.phylip import read_phylip
+
+        return read_phylip(data)
+    start = head.lstrip()[:30].decode(errors="ignore")
+    raise InputError(
+        f"Not an alignment in a known format: it starts with {start!r}. "
+        "Save it as FASTA, PHYLIP, NEXUS, Clustal or Stockholm."
+    )
+
+
+def _through_biopython(data: bytes, format_name: str) -> Iterator[Alignment]:
+    from Bio import AlignIO
+
+    with library_errors(format_name.title(), "Check that every row is complete."):
+        alignments = list(AlignIO.parse(lines_of(data), format_name))
+    return map(as_alignment, alignments or [{}])
+
+
+def _read_fasta(data: bytes, start: int) -> Iterator[Alignment]:
+    from Bio.SeqIO.FastaIO import SimpleFastaParser
+
+    if re.search(rb"^[ACGTUN?-]{20,}\s*$", data[:start], re.I | re.M):
+        raise InputError("Bases come before the first name. Put a line '>name' above them.")
+    if b";" in data:
+        data = re.sub(rb"\n;[^\n]*", b"", data)
+    records = SimpleFastaParser(filter(None, map(str.strip, lines_of(data))))
+    titles, rows = [], []
+    for title, row in records:
+        titles.append(title.split() or [""])
+        rows.append(encode(titles[-1][0], row.replace("\t", "")))
+    names = [words[0] for words in titles]
+    # The same headers over and over are data sets, one after another.
+    period = names.index(names[0], 1) if names.count(names[0]) > 1 else len(names)
+    if period < 3 or titles != titles[:period] * (len(names) // period):
+        period = len(names)
+    notes: tuple[str, ...] = ()
+    if len(set(names)) < period == len(set(map(tuple, titles))):
+        names = [" ".join(words) for words in titles]
+        notes = ("The first words of the FASTA headers clash, so the whole headers are the names.",)
+    del data, records, row
+    for first in range(0, len(names), period):
+        yield Alignment.from_codes(names[:period], rows[first : first + period], notes)

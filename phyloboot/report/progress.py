@@ -2,56 +2,57 @@
 
 from __future__ import annotations
 
-import time
-from typing import TYPE_CHECKING
+import sys
+import threading
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
-PATIENCE = 0.7  # seconds
+PATIENCE, REFRESH = 0.7, 0.2  # seconds
 
 
 class ProgressBar:
+    """The work only leaves its latest state here; a thread of its own shows it."""
+
     def __init__(self, quiet: bool) -> None:
-        self.due = float("inf") if quiet else time.monotonic() + PATIENCE
-        self.bar: Progress | None = None
-        self.stage = ""
+        self.latest: tuple[str, float, float | None] = ("Working", 0, None)
+        self.ended = threading.Event()
+        self.thread = None if quiet else threading.Thread(target=self._show, daemon=True)
 
     def __call__(self, stage: str, done: float, total: float | None) -> None:
-        if time.monotonic() < self.due:
-            return
-        self.due = time.monotonic() + 0.05
-        if self.bar is None:
-            self.bar = _start_bar()
-        task = self.bar.task_ids[0]
-        if stage != self.stage:
-            self.stage = stage
-            self.bar.reset(task, total=total, completed=int(done), description=stage)
-        self.bar.update(task, total=total, completed=done)
+        self.latest = (stage, done, total)
 
     def __enter__(self) -> ProgressBar:
+        if self.thread:
+            self.thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.bar is not None:
-            self.bar.stop()
+        self.ended.set()
+        if self.thread:
+            self.thread.join()
 
+    def _show(self) -> None:
+        if self.ended.wait(PATIENCE) or not sys.stderr.isatty():
+            return
+        from rich import progress
+        from rich.console import Console
 
-def _start_bar() -> Progress:
-    from rich import progress
-    from rich.console import Console
-
-    bar = progress.Progress(
-        progress.TextColumn("{task.description}"),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-        progress.TextColumn("left"),
-        console=Console(stderr=True),
-        transient=True,
-        refresh_per_second=4,
-        redirect_stdout=False,
-    )
-    bar.add_task("")
-    bar.start()
-    return bar
+        with progress.Progress(
+            progress.TextColumn("{task.description}"),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("gone,"),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("left"),
+            console=Console(stderr=True),
+            transient=True,
+            auto_refresh=False,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ) as bar:
+            shown, task = "", bar.add_task("")
+            while not self.ended.wait(REFRESH):
+                stage, done, total = self.latest
+                if stage != shown:
+                    bar.remove_task(task)
+                    shown, task = stage, bar.add_task(stage, total=total, completed=int(done))
+                bar.update(task, completed=done, total=total, refresh=True)

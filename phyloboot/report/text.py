@@ -32,6 +32,8 @@ def shape(tree: Tree) -> str:
 
 def infer_report(result: Result) -> Iterator[str]:
     kind = "rooted, under a clock" if result.clock else "unrooted"
+    if not result.clock and len(result.tree.children[0]) == 2:
+        kind = "drawn from the outgroup"
     support = ", with bootstrap support in %" if result.replicates else ""
     yield Heading(f"Maximum-likelihood tree ({kind}){support}")
     yield ""

@@ -1,0 +1,122 @@
+"""The verbs that fit trees."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from phyloboot.api import options
+from phyloboot.errors import InputError
+from phyloboot.inference.analysis import analyze
+from phyloboot.inference.bootstrap import REPLICATE_TREES
+from phyloboot.inference.candidates import Candidates
+from phyloboot.inference.fit import Fit, evaluate_tree, fit_topology
+from phyloboot.inference.model_choice import rank_models
+from phyloboot.inference.result import Result
+from phyloboot.inference.run import Run
+from phyloboot.io.text import FilePath
+from phyloboot.io.trees import matched_to, read_tree
+from phyloboot.limits import MAX_REPLICATES
+from phyloboot.model import Model
+from phyloboot.topology import Topology
+
+BEST_TREE = "tree.nwk"
+
+
+def infer(
+    alignment: Any,
+    *,
+    model: str | Model = "auto",
+    clock: bool = False,
+    trees: Any = None,
+    taxa: str | Sequence[str] | None = None,
+    outgroup: str | Sequence[str] | None = None,
+    complete_sites: bool = False,
+    dataset: int | None = None,
+    replicates: int = 1000,
+    seed: int | None = None,
+    threads: int | None = None,
+    optimizer: str = "newton",
+    output: FilePath | None = None,
+    force: bool = False,
+    quiet: bool = True,
+) -> Result:
+    """Find the maximum-likelihood tree and its exact bootstrap support.
+
+    The keywords are the long options of `phyloboot infer`.
+    """
+    named_model = options.model_or_auto(model)
+    replicates = options.whole_number("Replicates", replicates, 0, MAX_REPLICATES)
+    if clock and outgroup is not None:
+        raise InputError("Under --clock the data place the root, so --outgroup cannot.")
+    data = options.chosen_data(alignment, taxa, complete_sites, dataset)
+    root = [] if outgroup is None else options.chosen_names("--outgroup", outgroup, data.taxa)
+    candidates = Candidates.collect(data.patterns.taxa, bool(clock), trees)
+    chosen = {
+        "model": str(named_model or "auto"),
+        "complete_sites": bool(complete_sites),
+        "outgroup": root,
+    }
+    with options.running(
+        seed=seed,
+        threads=threads,
+        quiet=quiet,
+        optimizer=optimizer,
+        output=output,
+        force=force,
+        files=(BEST_TREE, REPLICATE_TREES),
+        settings=lambda: (
+            chosen
+            | {
+                "command": "infer",
+                "data": data.digest,
+                "trees": candidates.digest,
+                "clock": bool(clock),
+                "replicates": replicates,
+            }
+        ),
+    ) as run:
+        if run.folder and run.folder.finished:
+            return Result.from_dict(run.folder.finished)
+        provenance = options.provenance(**chosen, optimizer=optimizer)
+        result = analyze(data, named_model, candidates, replicates, root, run, provenance)
+        if run.folder:
+            run.folder.write(BEST_TREE, f"{result.tree}\n")
+            run.folder.finish(result.to_dict())
+        return result
+
+
+def fit(
+    alignment: Any,
+    tree: Any,
+    *,
+    model: str | Model = "auto",
+    clock: bool = False,
+    optimizer: str = "newton",
+    taxa: str | Sequence[str] | None = None,
+    complete_sites: bool = False,
+) -> Fit:
+    """Fit branch lengths and free model parameters on a tree's topology; its lengths are unused."""
+    named_model, brent = options.model_or_auto(model), options.uses_brent(optimizer)
+    data = options.chosen_data(alignment, taxa, complete_sites)
+    topology = Topology.of_tree(
+        matched_to(read_tree(tree), data.taxa), data.patterns.taxa, bool(clock)
+    )
+    if named_model is None:
+        return rank_models(data, [topology], Run(brent=brent))[0]
+    return fit_topology(data, named_model, brent, topology)
+
+
+def log_likelihood(
+    alignment: Any,
+    tree: Any,
+    model: str | Model,
+    *,
+    taxa: str | Sequence[str] | None = None,
+    complete_sites: bool = False,
+) -> float:
+    """The log-likelihood at the tree's lengths and the model's values. Nothing is optimised."""
+    data = options.chosen_data(alignment, taxa, complete_sites)
+    return evaluate_tree(
+        data, Model.parse(model), matched_to(read_tree(tree), data.taxa)
+    ).log_likelihood

@@ -1,0 +1,124 @@
+"""Checks of the options that several commands share. Messages suit the library and the shell."""
+
+from __future__ import annotations
+
+import operator
+import os
+import platform
+import shlex
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+
+from phyloboot import _core
+from phyloboot._version import __version__
+from phyloboot.alignment import Alignment
+from phyloboot.errors import InputError, listing, nearest
+from phyloboot.inference.run import Run
+from phyloboot.io.alignments import as_alignment
+from phyloboot.io.folder import RunFolder
+from phyloboot.io.text import FilePath
+from phyloboot.limits import MAX_THREADS
+from phyloboot.model import Model
+from phyloboot.parallel import Workers, available_cores
+from phyloboot.report.progress import ProgressBar
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise InputError(f"{name} must be a whole number, not {value!r}.") from None
+    if not low <= number <= high:
+        raise InputError(f"{name} must be from {low:,} to {high:,}, not {number:,}.")
+    return number
+
+
+def seed_or_drawn(seed: int | None) -> int:
+    if seed is None:
+        return int.from_bytes(os.urandom(4)) >> 1
+    return whole_number("The seed", seed, 0, 2**64 - 1)
+
+
+def uses_brent(optimizer: str) -> bool:
+    if optimizer not in ("newton", "brent"):
+        raise InputError(f"The optimizer must be 'newton' or 'brent', not {optimizer!r}.")
+    return optimizer == "brent"
+
+
+def model_or_auto(model: str | Model) -> Model | None:
+    return (
+        None if isinstance(model, str) and model.strip().lower() == "auto" else Model.parse(model)
+    )
+
+
+def chosen_data(
+    source: Any, taxa: str | Sequence[str] | None, complete_sites: bool, dataset: int | None = None
+) -> Alignment:
+    alignment = as_alignment(source, dataset)
+    if taxa is not None:
+        alignment = alignment.select(chosen_names("--taxa", taxa, alignment.taxa))
+    return alignment.complete_sites() if complete_sites else alignment
+
+
+def chosen_names(option: str, names: str | Sequence[str], known: Sequence[str]) -> list[str]:
+    """A list, or one string of names between commas, where "quotes" protect a comma."""
+    if isinstance(names, str) and names not in known:
+        import csv
+
+        rows = csv.reader(names.splitlines(), skipinitialspace=True)
+        chosen = [name.strip() for row in rows for name in row if name.strip()]
+    else:
+        many = isinstance(names, Iterable) and not isinstance(names, str)
+        chosen = list(map(str, names)) if many else [str(names)]
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise InputError(f"{option} must list names, each once, not {names!r}.")
+    for name in sorted(set(chosen).difference(known)):
+        raise InputError(
+            f"{option}: there is no sequence called {name!r}.{nearest(name, known)} "
+            f"The names are {listing(known)}."
+        )
+    return chosen
+
+
+@contextmanager
+def running(
+    *,
+    seed: int | None,
+    threads: int | None,
+    quiet: bool,
+    optimizer: str = "newton",
+    output: FilePath | None = None,
+    force: bool = False,
+    files: Sequence[str] = (),
+    settings: Callable[[], dict[str, Any]] = dict,
+) -> Iterator[Run]:
+    """Set up a run. `settings` gives what, beside seed and optimizer, decides its results."""
+    count = available_cores() if threads is None else threads
+    count = whole_number("The number of threads", count, 1, MAX_THREADS)
+    brent, chosen_seed = uses_brent(optimizer), seed_or_drawn(seed)
+    with ExitStack() as stack:
+        folder = None
+        if output is not None:
+            given_seed = None if seed is None else chosen_seed
+            identity = settings() | {"seed": given_seed, "optimizer": optimizer}
+            folder = stack.enter_context(RunFolder(output, identity, files, force))
+            if folder.settings["seed"] is not None:
+                chosen_seed = folder.settings["seed"]
+            folder.settings["seed"] = chosen_seed
+        workers = Workers(count, progress=stack.enter_context(ProgressBar(quiet)))
+        yield Run(chosen_seed, brent, workers, folder)
+
+
+def provenance(**options: Any) -> dict[str, Any]:
+    return {
+        "version": __version__,
+        "command": shlex.join([os.path.basename(sys.argv[0]), *sys.argv[1:]]),  # noqa: PTH119
+        "instruction_set": _core.instruction_set,
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "options": options,
+    }

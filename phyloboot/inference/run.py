@@ -1,0 +1,25 @@
+"""How one run is carried out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from phyloboot.io.folder import RunFolder
+from phyloboot.parallel import Workers
+
+
+@dataclass(frozen=True)
+class Run:
+    seed: int = 0
+    brent: bool = False
+    workers: Workers = field(default_factory=Workers)
+    folder: RunFolder | None = None
+
+    def resumed(self, fresh: dict[str, Any]) -> dict[str, Any]:
+        """The state to go on from."""
+        return (self.folder and self.folder.state) or fresh
+
+    def checkpoint(self, state: dict[str, Any]) -> None:
+        if self.folder:
+            self.folder.checkpoint(state)

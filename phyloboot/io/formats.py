@@ -1,0 +1,99 @@
+"""Alignments as text that phyloboot and other programs read back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phyloboot.alignment import DECODE, Alignment
+from phyloboot.errors import InputError
+from phyloboot.io.alignments import as_alignment
+from phyloboot.io.files import atomic_file
+from phyloboot.io.text import FilePath
+
+FORMATS = ("fasta", "phylip", "nexus", "patterns")
+
+
+@dataclass(frozen=True)
+class Template:
+    """How data sets of some taxa are written. `start` comes once in a file."""
+
+    labels: list[bytes]
+    header: Callable[[int], str]
+    footer: bytes = b""
+    start: bytes = b""
+
+    def text(self, letters: NDArray[np.uint8]) -> bytes:
+        """One data set, from its (taxa, sites) of ASCII letters."""
+        parts: list[bytes | memoryview] = [self.header(letters.shape[1]).encode()]
+        for label, row in zip(self.labels, letters, strict=True):
+            parts += (label, row.data, b"\n")
+        return b"".join([*parts, self.footer])
+
+
+@lru_cache(maxsize=8)
+def template_for(taxa: tuple[str, ...], format_name: str) -> Template:
+    if format_name not in FORMATS:
+        raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {format_name!r}.")
+    if format_name == "fasta":
+        _refuse(taxa, r"\s", "A FASTA name ends at a blank")
+        return Template([f">{name}\n".encode() for name in taxa], lambda _: "")
+    if format_name == "nexus":
+        plain = re.compile(r"[^\W\d][\w.]*").fullmatch
+        names = [n if plain(n) else "'" + n.replace("'", "''") + "'" for n in taxa]
+        return Template(
+            _padded(names),
+            lambda n_sites: (
+                f"begin data;\ndimensions ntax={len(taxa)} nchar={n_sites};\n"
+                "format datatype=dna missing=? gap=-;\nmatrix\n"
+            ),
+            b";\nend;\n",
+            b"#NEXUS\n",
+        )
+    _refuse(taxa, r"\s\s|[^\S ]|^[\s>]|\s$", "PHYLIP has no way to quote a name")
+    option = " P" * (format_name == "patterns")
+    return Template(_padded(taxa), lambda n_sites: f" {len(taxa)} {n_sites}{option}\n")
+
+
+def _padded(names: Sequence[str]) -> list[bytes]:
+    """Ten columns suit PHYLIP, and two blanks suit PAML."""
+    width = min(max(8, *map(len, names)), 40)
+    return [f"{name:{width}}  ".encode() for name in names]
+
+
+def _refuse(taxa: Sequence[str], pattern: str, reason: str) -> None:
+    for name in filter(re.compile(pattern).search, taxa):
+        raise InputError(f"{reason}, so {name!r} would not read back. Use the format nexus.")
+
+
+def to_letters(states: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return np.frombuffer(states.tobytes().translate(DECODE), np.uint8).reshape(states.shape)
+
+
+def format_alignment(alignment: Alignment, format_name: str) -> bytes:
+    """One data set, without the template's `start`."""
+    template = template_for(alignment.taxa, format_name)
+    if format_name != "patterns":
+        return template.text(to_letters(alignment.expanded().states))
+    patterns = alignment.patterns
+    rows = {name: row for row, name in enumerate(patterns.taxa)}
+    letters = to_letters(patterns.states[[rows[name] for name in alignment.taxa]])
+    counts = [f"{weight:.17g}" for weight in patterns.weights.tolist()]
+    lines = [" ".join(counts[start : start + 15]) for start in range(0, len(counts), 15)]
+    return template.text(letters) + "\n".join(["", *lines, "\n"]).encode()
+
+
+def write_alignment(
+    alignment: object, path: FilePath, format: str = "fasta", *, force: bool = False
+) -> None:
+    """Write FASTA, PHYLIP, NEXUS or PAML's pattern counts. The file appears whole or not at all."""
+    data = as_alignment(alignment)
+    start = template_for(data.taxa, format.lower()).start
+    with atomic_file(path, force=force) as file:
+        file.write(start)
+        file.write(format_alignment(data, format.lower()))
