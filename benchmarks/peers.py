@@ -4,14 +4,23 @@ from pathlib import Path
 
 from benchmarks.timing import command, seconds
 
+# As evolver and as phyloboot spell them.
+MODELS = {
+    "JC": ("0\n1\n0 0\n", "JC"),
+    "JC+GC": ("0\n1\n1 0\n", "JC+GC{1}"),
+    "HKY+G": ("4\n5\n0.5 4\n0.25 0.3 0.28 0.17\n", "HKY{5}+F{0.28,0.3,0.17,0.25}+G4{0.5}"),
+    "GTR+GC": (
+        "7\n1.2 0.3 0.2 0.4 0.25\n1 0\n0.25 0.3 0.28 0.17\n",
+        "GTR{2,5,1.5,1.25,6}+F{0.28,0.3,0.17,0.25}+GC{1}",
+    ),
+}
 BASEML_MODELS = {"JC": 0, "K2P": 1, "HKY": 4, "TN93": 6, "GTR": 7}
 
 
-def evolve(tree: str, n_taxa: int, n_sites: int, n_datasets: int = 1, model: str = "JC") -> Path:
-    """Run evolver with gamma rates of shape 1."""
-    values = {"JC": "0\n1\n1 0\n", "GTR": "7\n1.2 0.3 0.2 0.4 0.25\n1 0\n0.25 0.3 0.28 0.17\n"}
+def evolve(tree: str, n_taxa: int, n_sites: int, n_datasets: int = 1, model: str = "JC+GC") -> Path:
+    """Run evolver under one of MODELS."""
     Path("MCbase.dat").write_text(
-        f"0\n4711\n{n_taxa} {n_sites} {n_datasets}\n-1\n{tree}\n{values[model]}"
+        f"0\n4711\n{n_taxa} {n_sites} {n_datasets}\n-1\n{tree}\n{MODELS[model][0]}"
     )
     command("paml-evolver", 5, "MCbase.dat")
     return Path("mc.paml")

@@ -18,14 +18,8 @@ N_DATASETS = 3
 
 
 def star_data(model: str) -> list[phyloboot.Alignment]:
-    words = evolve(STAR, 4, 1000, N_DATASETS, "GTR" if "GTR" in model else "JC").read_text().split()
-    sets = [words[start + 2 : start + 406] for start in range(0, len(words), 406)]
-    return [
-        phyloboot.Alignment.from_sequences(
-            (data[start], "".join(data[start + 1 : start + 101])) for start in range(0, 404, 101)
-        )
-        for data in sets
-    ]
+    truth = "GTR+GC" if "GTR" in model else "JC+GC"
+    return list(phyloboot.read_alignments(evolve(STAR, 4, 1000, N_DATASETS, truth)))
 
 
 def run() -> None:

@@ -9,8 +9,7 @@ from benchmarks.timing import PHYLOBOOT, PRIMATES, command, row, seconds
 
 
 def star(n_sites: int) -> phyloboot.Alignment:
-    lines = evolve(STAR, 4, n_sites).read_text().strip().splitlines()[2:]
-    return phyloboot.Alignment.from_sequences((x[0], x[1:].replace(" ", "")) for x in lines)
+    return phyloboot.read_alignment(evolve(STAR, 4, n_sites))
 
 
 def per_replicate(alignment: phyloboot.Alignment, model: str, count: int, threads: int) -> float:

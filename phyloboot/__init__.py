@@ -7,18 +7,22 @@ from phyloboot._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from phyloboot.alignment import Alignment as Alignment
+    from phyloboot.api.generate import resample as resample
+    from phyloboot.api.generate import simulate as simulate
     from phyloboot.api.infer import fit as fit
     from phyloboot.api.infer import infer as infer
     from phyloboot.api.infer import log_likelihood as log_likelihood
     from phyloboot.api.stored import load_result as load_result
+    from phyloboot.api.studies import posterior as posterior
+    from phyloboot.api.studies import study as study
     from phyloboot.errors import InputError as InputError
     from phyloboot.inference.fit import Fit as Fit
     from phyloboot.inference.result import Result as Result
     from phyloboot.io.alignments import read_alignment as read_alignment
     from phyloboot.io.alignments import read_alignments as read_alignments
-    from phyloboot.io.formats import write_alignment as write_alignment
     from phyloboot.io.trees import read_tree as read_tree
     from phyloboot.io.trees import read_trees as read_trees
+    from phyloboot.io.writers import write_alignment as write_alignment
     from phyloboot.model import Model as Model
     from phyloboot.tree import Tree as Tree
 
@@ -36,7 +40,11 @@ _HOMES = {
     "read_alignment": "io.alignments",
     "load_result": "api.stored",
     "read_alignments": "io.alignments",
-    "write_alignment": "io.formats",
+    "write_alignment": "io.writers",
+    "simulate": "api.generate",
+    "resample": "api.generate",
+    "study": "api.studies",
+    "posterior": "api.studies",
     "read_tree": "io.trees",
     "read_trees": "io.trees",
 }

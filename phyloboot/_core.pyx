@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, exp, fabs, lgamma, log, log1p, sqrt
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcpy, memset
 from numpy.random cimport bitgen_t
-from numpy.random.c_distributions cimport binomial_t, random_multinomial
+from numpy.random.c_distributions cimport binomial_t, random_multinomial, random_poisson
 
 from phyloboot._kernels.structs cimport (
     DENSE_LIMIT, GAMMA_PIECES, GAMMA_TERMS, N_STATE_SETS, STOPPED_EARLY, Batch, Engine, Node,
@@ -74,3 +74,4 @@ include "_kernels/surface.pxi"
 include "_kernels/race.pxi"
 include "_kernels/random.pxi"
 include "_kernels/sampling.pxi"
+include "_kernels/evolution.pxi"

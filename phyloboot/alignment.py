@@ -48,7 +48,7 @@ class Alignment:
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        _check_names(self.taxa)
+        check_names(self.taxa)
         if self.states.dtype != np.uint8 or self.states.shape[:-1] != (len(self.taxa),):
             raise InputError("The states must be an array of uint8 with a row for each taxon.")
         check_limit(self.n_sites, MAX_SITES, "sites")
@@ -92,7 +92,8 @@ class Alignment:
         rows = {name: row for row, name in enumerate(self.taxa)}
         if unknown := [name for name in taxa if name not in rows]:
             raise InputError(f"The alignment has no sequence called {listing(unknown)}.")
-        return replace(self, taxa=tuple(taxa), states=self.states[[rows[name] for name in taxa]])
+        states = self.states[[rows[name] for name in taxa]]
+        return Alignment(tuple(taxa), states, self.counts, self.notes)
 
     def complete_sites(self) -> Alignment:
         """The alignment without the columns that have a gap or an ambiguity code."""
@@ -105,7 +106,7 @@ class Alignment:
                 "Drop that option, or leave out the gappiest sequences with --taxa."
             )
         counts = None if self.counts is None else self.counts[complete]
-        return replace(self, states=self.states.compress(complete, axis=1), counts=counts)
+        return Alignment(self.taxa, self.states.compress(complete, axis=1), counts, self.notes)
 
     def expanded(self) -> Alignment:
         """With a column for each site."""
@@ -116,6 +117,11 @@ class Alignment:
         check_memory(3 * self.n_taxa * self.n_sites, "Spelling out the sites", "Keep the counts.")
         states = self.states.repeat(self.counts.astype(np.intp), axis=1)
         return replace(self, states=np.ascontiguousarray(states), counts=None)
+
+    @cached_property
+    def letters(self) -> NDArray[np.uint8]:
+        """The states as ASCII."""
+        return to_letters(self.states)
 
     @cached_property
     def digest(self) -> str:
@@ -158,6 +164,10 @@ class Alignment:
         return f"<Alignment of {self.n_taxa} taxa and {self.n_sites} sites>"
 
 
+def to_letters(states: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return np.frombuffer(states.tobytes().translate(DECODE), np.uint8).reshape(states.shape)
+
+
 def encode(name: str, sequence: str) -> bytes:
     codes = sequence.encode("ascii", "ignore").translate(ENCODE)
     if len(codes) == len(sequence) and 0 not in codes:
@@ -177,7 +187,7 @@ def encode(name: str, sequence: str) -> bytes:
 
 
 @lru_cache(maxsize=8)
-def _check_names(taxa: tuple[str, ...]) -> None:
+def check_names(taxa: tuple[str, ...]) -> None:
     if not taxa:
         raise InputError("The alignment is empty: it has no sequences.")
     check_limit(len(taxa), MAX_TAXA, "sequences")

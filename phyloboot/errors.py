@@ -1,6 +1,8 @@
 """The exceptions that phyloboot raises, and help with their wording."""
 
+import operator
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 class InputError(ValueError):
@@ -24,3 +26,13 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     matches = get_close_matches(word.casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[matches[0]]!r}?" if matches else ""
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise InputError(f"{name} must be a whole number, not {value!r}.") from None
+    if not low <= number <= high:
+        raise InputError(f"{name} must be from {low:,} to {high:,}, not {number:,}.")
+    return number

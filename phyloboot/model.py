@@ -8,11 +8,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
+import numpy as np
+
+from phyloboot import _core
 from phyloboot.errors import InputError, nearest
 from phyloboot.limits import MAX_CATEGORIES
-from phyloboot.patterns import Symmetry
+from phyloboot.patterns import Array, Symmetry
 
 PAIRS = ("AC", "AG", "AT", "CG", "CT", "GT")
+FREQUENCY_NAMES = tuple(f"frequency_{base}" for base in "ACGT")
 ALPHA_RANGE = (1e-3, 1e5)
 
 
@@ -88,12 +92,43 @@ class Model:
         """The values that this model has, by name."""
         values = dict(zip(self.family.rate_names, self.rates or (), strict=False))
         if self.frequency_source != "equal" and self.frequencies is not None:
-            values |= {f"frequency_{b}": f for b, f in zip("ACGT", self.frequencies, strict=True)}
+            values |= dict(zip(FREQUENCY_NAMES, self.frequencies, strict=True))
         if self.invariable and self.p_invariable is not None:
             values["p_invariable"] = self.p_invariable
         if self.gamma != "none" and self.alpha is not None:
             values["alpha"] = self.alpha
         return values
+
+    def with_values(self, found: dict[str, float]) -> Model:
+        """With every free or counted value filled in, from names like those of `parameters`."""
+        values = self.parameters | found
+        model = replace(
+            self,
+            rates=tuple(values[name] for name in self.family.rate_names),
+            alpha=values.get("alpha", self.alpha),
+            p_invariable=values.get("p_invariable", self.p_invariable),
+        )
+        if self.frequencies is not None:
+            return model
+        shares = tuple(values[name] for name in FREQUENCY_NAMES)
+        return replace(model, frequency_source="given", frequencies=shares)
+
+    def rate_matrix(self) -> Array:
+        """Q, scaled to one substitution per unit of length. The model must have its values."""
+        pi = np.array(self.frequencies)
+        exchange = np.array([1.0, *(self.rates or ())])[list(self.family.rate_classes)]
+        if self.family.name == "F84":
+            exchange[[1, 4]] = 1 + exchange[1] / np.maximum([pi[0] + pi[2], pi[1] + pi[3]], 1e-300)
+        matrix = np.zeros((4, 4))
+        matrix[np.triu_indices(4, 1)] = exchange
+        matrix = (matrix + matrix.T) * pi * (pi > 0)[:, None]
+        leaving = matrix.sum(axis=1)
+        if not pi @ leaving > 0:
+            raise InputError(f"No base can change under {self}.")
+        return (matrix - np.diag(leaving)) / (pi @ leaving)
+
+    def category_rates(self) -> Array:
+        return np.exp(_core.log_gamma_rates(np.array([self.alpha], float), self.n_categories)[0])
 
     def require_values(self, purpose: str, *, may_count: bool) -> None:
         """Refuse a model with a parameter that has no value."""

@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
@@ -15,6 +15,7 @@ from typing import TypeVar
 import numpy as np
 
 from phyloboot import _core
+from phyloboot.errors import InputError
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -32,6 +33,22 @@ def available_cores() -> int:
 def stream(seed: int, *place: int) -> np.random.BitGenerator:
     """The random stream of one chunk. It depends on nothing but the seed and the chunk's place."""
     return np.random.PCG64(np.random.SeedSequence(seed, spawn_key=place))
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[tuple[Executor, int]]:
+    """An executor on a Dask cluster, and how many chunks it can work on at once."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: install phyloboot's 'cluster' extra.") from None
+    try:
+        client = Client(address, set_as_default=False, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        # Workers may still be joining, so there is always room for some more.
+        yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 16)
 
 
 def _ignore(stage: str, done: float, total: float | None) -> None:

@@ -51,6 +51,20 @@ class Patterns:
             self._folded[symmetry] = Patterns.compress(self.taxa, least, self.weights)
         return self._folded[symmetry]
 
+    def table_for(self, weights: Array, symmetry: Symmetry) -> tuple[Patterns, Array]:
+        """The smallest table for these rows of weights, folded, and the rows over that table."""
+        used = np.flatnonzero(weights.any(axis=0))
+        states = self.states.take(used, axis=1)
+        if symmetry != "none":
+            states = _core.relabel_patterns(states, _relabellings(symmetry))
+        table = Patterns.compress(self.taxa, states, weights.sum(axis=0)[used])
+        order = table.of_column.argsort(kind="stable")
+        firsts = np.searchsorted(table.of_column[order], np.arange(len(table.weights)))
+        weights = weights.take(used[order], axis=1)
+        return table, weights if len(firsts) == len(used) else np.add.reduceat(
+            weights, firsts, axis=1
+        )
+
     @cached_property
     def n_sites(self) -> float:
         return float(self.weights.sum())

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -75,3 +76,17 @@ def from_classes(classes, counts):
         "abcd"[row]: "".join(c[row] * n for c, n in zip(columns, counts, strict=True))
         for row in range(len(classes[0]))
     }
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
+
+
+def kill_after_a_checkpoint(*words):
+    checkpoint = Path(words[words.index("-o") + 1], ".phyloboot-unfinished", "checkpoint.json")
+    with subprocess.Popen([*COMMAND, *map(str, words)], stdout=subprocess.DEVNULL) as job:
+        while not checkpoint.exists():
+            assert job.poll() is None
+            time.sleep(0.01)
+        time.sleep(0.1)
+        job.kill()

@@ -114,7 +114,12 @@ NEXUS = "#NEXUS\nbegin data; dimensions ntax=2 nchar=4; format {};\nmatrix\n{}\n
         "2 4\na-1 AC\nb AC\n\na-1 GT\nb RN\n",
         "2 4 I\na-1\nb\n1\nAC\n..\n3\nGT\nRN\n",
         "2 4 G\nG 2\n1122\na-1  AC 2\nGT 4\nb  ACRN\n",
-        "My alignment\n2 4\na-1 ACGT\nb ACRN\n",
+        "2 4  cytb gene\na-1\tAC\nb\tAC\n\na-1\tGT\nb\tRN\n",
+        "# STOCKHOLM 1.0\n#=GF CC\na-1\tACGT\nb\tACRN\n//\n",
+        "CLUSTAL\n\na-1 ACGT 4\nb ACRN 4\n",
+        "#NEXUS\nbegin taxa; dimensions ntax=2; taxlabels a-1 b; end; begin data; "
+        "title 'Character Matrix'; dimensions nchar=4; matrix\na-1 ACGT\nb ACRN; end;",
+        "My multiple alignment\n2 4\na-1 ACGT\nb ACRN\n",
         " >a-1\nAC\n;a remark\nGT\n >b\nacrx\n",
         "MAFFT multiple sequence alignment\n\na-1 ACGT\nb   ACRN\n    **\n",
         NEXUS.format("datatype=rna", "a-1 ACGU\nb AC{AG}N"),
@@ -127,7 +132,7 @@ def test_dialects(text, here):
 
 
 def test_a_nexus_files_own_signs_for_missing_data(here):
-    text = NEXUS.format("datatype=dna missing=0 gap=~", "a AC0T\nb A~GT")
+    text = NEXUS.format("datatype=dna missing=0 gap=.", "a AC0T\nb A.GT")
     assert parse(text, here).to_dict() == {"a": "AC?T", "b": "A?GT"}
 
 
@@ -159,6 +164,12 @@ def test_pattern_counts_equal_the_sites_that_they_stand_for(here):
         (NEXUS.format("datatype=dna", "a ACGT\na ACGT"), "NTAX"),
         (NEXUS.format("datatype=dna", "a ACGT\nb ACG"), "NCHAR"),
         ("#NEXUS\nbegin trees; tree t = (a,b,c); end;", "--trees"),
+        ("2 4\na ACGT\nb ACGT\n\n  A-N\n  A-N\n", "more data follow"),
+        ("2 13\nSample_01_A ACGTACGTACGT\nSample_02_C ACGTACGTACGT\n", "ends of the names"),
+        ("2 4\na ACGT\nb ACGT\nlocus 2\n1 4\na ACGT\n", "2 data sets"),
+        ("a\nACGTR ACGTR\n>b\nACGTRACGTR\n", "before the first name"),
+        ("3 4\n>a\nACGT\n>b\nACGT\n", "header declares 3"),
+        (NEXUS.format("datatype=dna", "a ACGT\n[b ACGT"), "never closed"),
         ("CLUSTAL W", "empty"),
         ("LOCUS       X1", "known format"),
     ],

@@ -5,14 +5,13 @@ import json
 import re
 import resource
 import subprocess
-import time
 from collections import Counter
 from pathlib import Path
 
 import dendropy
 import pytest
 from Bio import AlignIO, Phylo
-from conftest import COMMAND, DATA, PRIMATES, peer, run
+from conftest import COMMAND, DATA, PRIMATES, contents, kill_after_a_checkpoint, peer, run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -26,10 +25,6 @@ any_name = st.text(
     min_size=1,
     max_size=14,
 ).filter(lambda name: name == name.strip())
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
 
 
 def supports(tree):
@@ -195,16 +190,6 @@ def test_a_full_disk_leaves_the_old_results(here):
     )
     assert "too large" in done.stderr
     assert contents("out") == before
-
-
-def kill_after_a_checkpoint(*words):
-    checkpoint = Path(words[words.index("-o") + 1], ".phyloboot-unfinished", "checkpoint.json")
-    with subprocess.Popen([*COMMAND, *map(str, words)], stdout=subprocess.DEVNULL) as job:
-        while not checkpoint.exists():
-            assert job.poll() is None
-            time.sleep(0.01)
-        time.sleep(0.1)
-        job.kill()
 
 
 def test_a_killed_run_resumes_to_the_same_answer(here):

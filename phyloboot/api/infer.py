@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 from phyloboot.api import options
-from phyloboot.errors import InputError
+from phyloboot.errors import InputError, whole_number
 from phyloboot.inference.analysis import analyze
 from phyloboot.inference.bootstrap import REPLICATE_TREES
 from phyloboot.inference.candidates import Candidates
@@ -36,6 +37,8 @@ def infer(
     replicates: int = 1000,
     seed: int | None = None,
     threads: int | None = None,
+    scheduler: str | None = None,
+    executor: Executor | None = None,
     optimizer: str = "newton",
     output: FilePath | None = None,
     force: bool = False,
@@ -46,7 +49,7 @@ def infer(
     The keywords are the long options of `phyloboot infer`.
     """
     named_model = options.model_or_auto(model)
-    replicates = options.whole_number("Replicates", replicates, 0, MAX_REPLICATES)
+    replicates = whole_number("Replicates", replicates, 0, MAX_REPLICATES)
     if clock and outgroup is not None:
         raise InputError("Under --clock the data place the root, so --outgroup cannot.")
     data = options.chosen_data(alignment, taxa, complete_sites, dataset)
@@ -62,6 +65,8 @@ def infer(
         threads=threads,
         quiet=quiet,
         optimizer=optimizer,
+        scheduler=scheduler,
+        executor=executor,
         output=output,
         force=force,
         files=(BEST_TREE, REPLICATE_TREES),

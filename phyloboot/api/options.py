@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import operator
 import os
 import platform
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -16,25 +16,15 @@ import numpy as np
 from phyloboot import _core
 from phyloboot._version import __version__
 from phyloboot.alignment import Alignment
-from phyloboot.errors import InputError, listing, nearest
+from phyloboot.errors import InputError, listing, nearest, whole_number
 from phyloboot.inference.run import Run
 from phyloboot.io.alignments import as_alignment
 from phyloboot.io.folder import RunFolder
 from phyloboot.io.text import FilePath
 from phyloboot.limits import MAX_THREADS
 from phyloboot.model import Model
-from phyloboot.parallel import Workers, available_cores
+from phyloboot.parallel import Workers, available_cores, cluster
 from phyloboot.report.progress import ProgressBar
-
-
-def whole_number(name: str, value: Any, low: int, high: int) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise InputError(f"{name} must be a whole number, not {value!r}.") from None
-    if not low <= number <= high:
-        raise InputError(f"{name} must be from {low:,} to {high:,}, not {number:,}.")
-    return number
 
 
 def seed_or_drawn(seed: int | None) -> int:
@@ -91,6 +81,8 @@ def running(
     threads: int | None,
     quiet: bool,
     optimizer: str = "newton",
+    scheduler: str | None = None,
+    executor: Executor | None = None,
     output: FilePath | None = None,
     force: bool = False,
     files: Sequence[str] = (),
@@ -109,7 +101,9 @@ def running(
             if folder.settings["seed"] is not None:
                 chosen_seed = folder.settings["seed"]
             folder.settings["seed"] = chosen_seed
-        workers = Workers(count, progress=stack.enter_context(ProgressBar(quiet)))
+        if scheduler is not None:
+            executor, count = stack.enter_context(cluster(scheduler))
+        workers = Workers(count, executor, stack.enter_context(ProgressBar(quiet)))
         yield Run(chosen_seed, brent, workers, folder)
 
 

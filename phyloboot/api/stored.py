@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
+from phyloboot.errors import InputError
 from phyloboot.inference.result import Result
-from phyloboot.io.folder import RESULT, read_stored
+from phyloboot.io.folder import RESULT, UNFINISHED, read_stored
 from phyloboot.io.text import FilePath, library_errors, naming
+from phyloboot.studies.result import StudyResult
 
 
-def load_result(path: FilePath) -> Result:
+def load_result(path: FilePath) -> Any:
     """A result that was stored with `output`: its folder, or the result.json in it."""
     file = Path(path, RESULT) if Path(path).is_dir() else Path(path)
+    if not file.exists() and file.with_name(UNFINISHED).exists():
+        raise InputError(f"The run in {path} is unfinished. Repeat its command to resume it.")
     document = read_stored(file)
     with naming(file), library_errors("a result", "It may have been edited."):
+        if document["run"]["command"] == "study":
+            return StudyResult.from_dict(document, file.parent.resolve())
         return Result.from_dict(document)

@@ -11,7 +11,9 @@ from typing import Any
 import click
 
 from phyloboot._version import __version__
+from phyloboot.cli.generate import resample, simulate
 from phyloboot.cli.infer import infer
+from phyloboot.cli.study import study
 from phyloboot.errors import InputError
 
 
@@ -35,7 +37,9 @@ class Commands(click.Group):
 
 
 @click.group(
-    cls=Commands, commands=[infer], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=Commands,
+    commands=[infer, simulate, resample, study],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="phyloboot")
 def commands() -> None:

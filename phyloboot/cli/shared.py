@@ -39,6 +39,7 @@ OPTIONS = {
         show_default=True,
         help="Both reach the same optimum; brent is the slower reference.",
     ),
+    "scheduler": click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     "outgroup": click.option(
         "--outgroup", metavar="NAME", help="Root the tree here; several names make a clade."
     ),
@@ -64,16 +65,16 @@ def print_warnings(warnings: Iterable[str]) -> None:
         click.echo(f"Warning: {warning}", err=True)
 
 
-def print_report(lines: Iterable[str]) -> None:
+def print_result(result: Any, report: Callable[[Any], Iterable[str]], as_json: bool) -> None:
+    from phyloboot.io.folder import to_json
     from phyloboot.report.text import Heading
 
-    shown = [
-        click.style(f"\n{line}", bold=True) if isinstance(line, Heading) else line for line in lines
-    ]
-    click.echo("\n".join(shown))
-
-
-def print_json(document: dict[str, Any]) -> None:
-    from phyloboot.io.folder import to_json
-
-    click.echo(to_json(document), nl=False)
+    if as_json:
+        click.echo(to_json(result.to_dict()), nl=False)
+    else:
+        lines = (
+            click.style(f"\n{x}", bold=True) if isinstance(x, Heading) else x
+            for x in report(result)
+        )
+        click.echo("\n".join(lines))
+    print_warnings(result.warnings)

@@ -36,7 +36,7 @@ def analyze(
     tied = tied_for_best(fits)
     best = tied[0]
 
-    warnings = [*alignment.notes, *candidates.warnings]
+    warnings = [*run.warnings, *alignment.notes, *candidates.warnings]
     if len(fits) == 1:
         warnings += _one_tree_warning(candidates, replicates)
         replicates = 0

@@ -165,4 +165,4 @@ def bootstrap_support(fits: Sequence[Fit], replicates: int, run: Run) -> Array:
             trees.write(text)
             run.checkpoint({"done": done, "size": size, "votes": votes.tolist()})
         run.workers.progress("Bootstrap", done, replicates)
-    return votes / replicates
+    return (votes / replicates).round(13)  # shared votes leave rounding errors

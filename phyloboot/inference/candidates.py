@@ -59,6 +59,10 @@ class Candidates:
         return cls(tuple(numbers), given=True, warnings=tuple(warnings))
 
     @property
+    def clock(self) -> bool:
+        return self.topologies[0].rooted
+
+    @property
     def digest(self) -> str | None:
         """Identifies given candidates, so that a run is resumed only on the same."""
         import hashlib

@@ -61,9 +61,9 @@ class Fit:
 
     @cached_property
     def model_with_values(self) -> Model:
-        layout, patterns = self.likelihood.layout, self.likelihood.patterns
-        frequencies = layout.base_frequencies(patterns, patterns.weights[None])[0]
-        return layout.fitted_model(self.optimum[self.likelihood.n_tree_parameters :], frequencies)
+        likelihood = self.likelihood
+        found = likelihood.estimates(self.optimum[None], likelihood.patterns.weights[None])
+        return likelihood.model.with_values({name: float(x[0]) for name, x in found.items()})
 
     @property
     def n_parameters(self) -> int:

@@ -30,6 +30,12 @@ class Optima(NamedTuple):
     parameters: Array
     log_likelihoods: Array
 
+    def improve(self, rows: NDArray[np.intp], again: Optima) -> None:
+        """Take those of the new fits of these rows that are better."""
+        better = ~(again.log_likelihoods < self.log_likelihoods[rows] + 1e-7)
+        self.parameters[rows[better]] = again.parameters[better]
+        self.log_likelihoods[rows[better]] = again.log_likelihoods[better]
+
 
 class Likelihood:
     """`patterns` may be folded, but no further than the model's symmetry allows.
@@ -60,10 +66,24 @@ class Likelihood:
             return best
         rows = np.flatnonzero(self._is_strained(best.parameters, weights))
         if len(rows):
-            again = self._best_of(self.lopsided_starts(weights[rows]), weights[rows], brent)
-            better = again.log_likelihoods > best.log_likelihoods[rows] + 1e-7
-            best.parameters[rows[better]] = again.parameters[better]
-            best.log_likelihoods[rows[better]] = again.log_likelihoods[better]
+            best.improve(
+                rows, self._best_of(self.lopsided_starts(weights[rows]), weights[rows], brent)
+            )
+        return best
+
+    def refit(
+        self, start: Array, covariance: Array | None, weights: Array, *, brent: bool = False
+    ) -> Optima:
+        """Fit each row of weights from one nearby start; rough ones from the cold starts too."""
+        frequencies = self.layout.base_frequencies(self.patterns, weights)
+        best = Optima(
+            *self.surface.maximize(
+                start, weights, frequencies, covariances=covariance, brent=brent
+            )[:2]
+        )
+        rows = np.flatnonzero(self.is_rough(best.parameters, weights) | self.layout.has_two_modes)
+        if len(rows):
+            best.improve(rows, self.maximize(weights[rows], brent=brent))
         return best
 
     def _best_of(self, starts: Array, weights: Array, brent: bool) -> Optima:
@@ -90,7 +110,8 @@ class Likelihood:
 
     def lopsided_starts(self, weights: Array) -> Array:
         """A tree that the data reject collapses towards a star, and has an optimum for each place
-        where its centre can sit. These starts put the centre near each of some tips in turn."""
+        where its centre can sit. These starts put the centre near each of some tips in turn,
+        stretch the tree, or scatter its lengths."""
         n_taxa, n_tree = self.topology.n_taxa, self.n_tree_parameters
         usual = self.cold_starts(weights)
         stretched = usual.copy()
@@ -104,7 +125,10 @@ class Likelihood:
         centred[:, :, :n_tree] = 4 * usual[:, :1, :n_tree]
         centred[:, :, n_taxa:n_tree] *= 0.01
         centred[:, np.arange(len(tips)), tips] *= 0.01
-        return np.concatenate([centred, stretched], axis=1)
+        scattered = usual[:, np.arange(8) % usual.shape[1]]
+        factors = np.random.default_rng(0).lognormal(0, 1.5, (8, n_tree))  # the same every time
+        scattered[:, :, :n_tree] = np.minimum(usual[:, :1, :n_tree] * factors, LONGEST_START)
+        return np.concatenate([centred, stretched, scattered], axis=1)
 
     def is_rough(self, optima: Array, weights: Array) -> NDArray[np.bool_]:
         """Whether data like each row of weights may well give plateaus and local optima."""
@@ -167,6 +191,11 @@ class Likelihood:
         """(rows of parameters, patterns). The weights matter only for counted frequencies."""
         frequencies = self.layout.base_frequencies(self.patterns, weights)
         return self.surface.evaluate(parameters, weights, frequencies, patterns=True)[3]
+
+    def estimates(self, parameters: Array, weights: Array) -> dict[str, Array]:
+        """The model's fitted and counted values, for each row."""
+        frequencies = self.layout.base_frequencies(self.patterns, weights)
+        return self.layout.estimates(parameters[:, self.n_tree_parameters :], frequencies)
 
     def branch_lengths(self, parameters: Array) -> Array:
         """Along the last axis, in the order of the topology's branches."""

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from phyloboot import _core
 from phyloboot.errors import InputError
-from phyloboot.model import Model
+from phyloboot.model import FREQUENCY_NAMES, Model
 from phyloboot.patterns import Array, Patterns
 
 # An absent base keeps this frequency, so that the rate matrix stays invertible.
@@ -88,22 +87,29 @@ class Layout:
         if self.model.p_invariable is None:
             starts[:, :, self.invariable] *= 1 - variable_share[:, None]
 
-    def fitted_model(self, values: Array, frequencies: Array) -> Model:
-        """The model with these free values and counted frequencies filled in."""
+    @property
+    def names(self) -> list[str]:
+        """Of the values that are fitted or counted."""
+        return list(self.estimates(np.full((1, self.size), 0.5), np.ones((1, 4))))
+
+    def estimates(self, values: Array, frequencies: Array) -> dict[str, Array]:
+        """From rows of free values and of counted frequencies."""
         model = self.model
+        found: dict[str, Array] = {}
         if model.rates is None:
-            model = replace(model, rates=tuple((values[self.rates][1:] / values[0]).tolist()))
+            ratios = values[:, self.rates][:, 1:] / values[:, :1]
+            found |= dict(zip(model.family.rate_names, ratios.T, strict=True))
         if model.frequency_source == "fitted":
-            frequencies = values[self.frequencies][list(model.family.frequency_classes)]
+            frequencies = values[:, self.frequencies][:, list(model.family.frequency_classes)]
         if model.frequencies is None:
-            shares = tuple((frequencies / frequencies.sum()).tolist())
-            model = replace(model, frequency_source="given", frequencies=shares)
-        if model.alpha is None:
-            alpha = math.log1p(-1 / model.n_categories) / math.log(values[self.shape])
-            model = replace(model, alpha=float(f"{alpha:.11g}"))
+            shares = frequencies / frequencies.sum(axis=1, keepdims=True)
+            found |= dict(zip(FREQUENCY_NAMES, shares.T, strict=True))
         if model.p_invariable is None:
-            model = replace(model, p_invariable=float(values[self.invariable]))
-        return model
+            found["p_invariable"] = values[:, self.invariable]
+        if model.alpha is None:
+            alpha = math.log1p(-1 / model.n_categories) / np.log(values[:, self.shape])
+            found["alpha"] = alpha.round(9)  # so that the bounds come out whole
+        return found
 
 
 layout_of = lru_cache(maxsize=256)(Layout)

@@ -16,6 +16,10 @@ class Run:
     workers: Workers = field(default_factory=Workers)
     folder: RunFolder | None = None
 
+    @property
+    def warnings(self) -> list[str]:
+        return self.folder.warnings if self.folder else []
+
     def resumed(self, fresh: dict[str, Any]) -> dict[str, Any]:
         """The state to go on from."""
         return (self.folder and self.folder.state) or fresh

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from phyloboot.alignment import Alignment, encode
-from phyloboot.errors import InputError
-from phyloboot.io.text import PHYLIP_HEADER, FilePath, library_errors, lines_of, naming, read_text
+from phyloboot.errors import InputError, whole_number
+from phyloboot.io.signs import PHYLIP_HEADER, looks_like_bases
+from phyloboot.io.text import FilePath, library_errors, lines_of, naming, read_text
+from phyloboot.limits import MAX_REPLICATES
 
 CLUSTAL = re.compile(
     rb"\s*(CLUSTAL|[^>\n]*multiple (sequence )?alignment|MSAPROBS|PROBCONS|Kalign)"
@@ -27,16 +30,15 @@ def read_alignments(path: FilePath) -> Iterator[Alignment]:
 
 def read_alignment(path: FilePath, dataset: int | None = None) -> Alignment:
     """The alignment in a file. Where it holds several, `dataset` picks one, counting from 1."""
-    datasets = read_alignments(path)
+    if dataset is not None:
+        dataset = whole_number("The data set", dataset, 1, MAX_REPLICATES)
     chosen, count = None, 0
-    for count, alignment in enumerate(islice(datasets, dataset and max(dataset, 0)), start=1):
+    for count, alignment in enumerate(islice(read_alignments(path), dataset), start=1):
         if count == (dataset or 1):
             chosen = alignment
     with naming(path):
-        if chosen is None or dataset == 0:
-            raise InputError(
-                f"There is no data set {dataset}: they count from 1 to {count or 'N'}."
-            )
+        if chosen is None:
+            raise InputError(f"There is no data set {dataset}: the last is {count}.")
         if dataset is None and count > 1:
             raise InputError(f"It holds {count} data sets. Pick one with --dataset.")
     return chosen
@@ -71,7 +73,9 @@ def _parse(data: bytes) -> Iterable[Alignment]:
     if not head.strip():
         raise InputError("The file is empty: it has no sequences.")
     if head.lstrip().startswith(b"# STOCKHOLM"):
-        return _through_biopython(data.lstrip(), "stockholm")
+        # Annotations are of no use here, and Biopython is strict about them.
+        rows = re.sub(rb"\n#=[^\n]*", b"", data.lstrip().replace(b"\t", b" "))
+        return _through_biopython(rows, "stockholm")
     fasta, nexus, phylip = FASTA.search(head), NEXUS.search(head), PHYLIP_HEADER.search(head)
     if nexus and not (fasta and fasta.start() == 0):
         from phyloboot.io.nexus import read_nexus
@@ -79,12 +83,8 @@ def _parse(data: bytes) -> Iterable[Alignment]:
         return read_nexus(data)
     if fasta and not (phylip and re.match(rb"\s*[^>\s]", head[phylip.end() : fasta.start()])):
         return _read_fasta(data, fasta.start())
-    if CLUSTAL.match(head):
-        # Biopython knows only some aligners' headers, and trips over trimmed conservation lines.
-        rows = re.sub(rb"\n[ \t]+[ \t.:*]*(?=\n|\Z)", b"\n", data.lstrip().partition(b"\n")[2])
-        if not rows.strip():  # Biopython would wait for rows for ever
-            raise InputError("The alignment is empty: no sequences follow its header.")
-        return _through_biopython(b"CLUSTAL\n\n" + rows, "clustal")
+    if CLUSTAL.match(head) and not phylip:
+        return _read_clustal(data)
     if re.match(rb"[\s\d]*(\[[^\]]*\]\s*)?\(", head):
         raise InputError("This is a Newick tree file, not an alignment. Give it with --trees.")
     if phylip:
@@ -98,6 +98,22 @@ def _parse(data: bytes) -> Iterable[Alignment]:
     )
 
 
+def _read_clustal(data: bytes) -> Iterator[Alignment]:
+    """Biopython knows only some aligners' headers, and needs the rows set in columns."""
+    lines = [line.split() * bool(line.strip(b" \t.:*")) for line in data.lstrip().split(b"\n")[1:]]
+    rows = Counter(words[0].decode() for words in lines if words)
+    if not rows:
+        raise InputError("The alignment is empty: no sequences follow its header.")
+    if len(set(rows.values())) > 1:
+        name = min(rows, key=rows.__getitem__)
+        raise InputError(f"Sequence {name!r} is missing from a block. The file may be cut short.")
+    width = max(map(len, rows))
+    text = "\n".join(
+        f"{w[0].decode():{width}} {b''.join(w[1:2]).decode()}" if w else "" for w in lines
+    )
+    return _through_biopython(f"CLUSTAL\n\n{text}\n".encode(), "clustal")
+
+
 def _through_biopython(data: bytes, format_name: str) -> Iterator[Alignment]:
     from Bio import AlignIO
 
@@ -109,15 +125,16 @@ def _through_biopython(data: bytes, format_name: str) -> Iterator[Alignment]:
 def _read_fasta(data: bytes, start: int) -> Iterator[Alignment]:
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
-    if re.search(rb"^[ACGTUN?-]{20,}\s*$", data[:start], re.I | re.M):
+    if any(looks_like_bases(line, 10) for line in data[:start].split(b"\n")):
         raise InputError("Bases come before the first name. Put a line '>name' above them.")
+    header = PHYLIP_HEADER.fullmatch(data[:start].strip())  # PAML's way
     if b";" in data:
         data = re.sub(rb"\n;[^\n]*", b"", data)
     records = SimpleFastaParser(filter(None, map(str.strip, lines_of(data))))
     titles, rows = [], []
     for title, row in records:
         titles.append(title.split() or [""])
-        rows.append(encode(titles[-1][0], row.replace("\t", "")))
+        rows.append(encode(titles[-1][0], row.replace("\t", "").replace("\xa0", "")))
     names = [words[0] for words in titles]
     # The same headers over and over are data sets, one after another.
     period = names.index(names[0], 1) if names.count(names[0]) > 1 else len(names)
@@ -128,5 +145,10 @@ def _read_fasta(data: bytes, start: int) -> Iterator[Alignment]:
         names = [" ".join(words) for words in titles]
         notes = ("The first words of the FASTA headers clash, so the whole headers are the names.",)
     del data, records, row
+    if header and (int(header[1]), int(header[2])) != (period, len(rows[0])):
+        raise InputError(
+            f"The header declares {int(header[1])} sequences of {int(header[2])} sites, but there "
+            f"are {period} of {len(rows[0])}. Correct it, or check that the file is complete."
+        )
     for first in range(0, len(names), period):
         yield Alignment.from_codes(names[:period], rows[first : first + period], notes)

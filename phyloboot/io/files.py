@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,6 +30,8 @@ def make_durable(file: BinaryIO) -> None:
 def atomic_file(path: FilePath, *, force: bool) -> Iterator[BinaryIO]:
     """Enter it before the work, so that an unwritable path is found first."""
     target = Path(path)
+    if target.is_file():
+        target = target.resolve()  # a link stays a link
     temporary = target.parent / f".{target.name[:100]}.{os.urandom(4).hex()}.partial"
     with unwritable(path):
         if target.exists() and not target.is_file():
@@ -38,6 +41,8 @@ def atomic_file(path: FilePath, *, force: bool) -> Iterator[BinaryIO]:
             raise InputError(f"{path} exists. Use --force to replace it.")
         else:
             file = temporary.open("xb")
+            if target.exists():
+                shutil.copymode(target, temporary)
     try:
         with file:
             yield file

@@ -15,11 +15,14 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from phyloboot import _core
+from phyloboot._version import __version__
 from phyloboot.errors import InputError, listing
 from phyloboot.io.files import atomic_file, make_durable, unwritable
 from phyloboot.io.text import FilePath
 
 FORMAT_VERSION = 1
+BUILD = f"phyloboot {__version__} ({_core.instruction_set})"
 RESULT, CHECKPOINT, UNFINISHED = "result.json", "checkpoint.json", ".phyloboot-unfinished"
 SECONDS_PER_CHECKPOINT = 0.5
 
@@ -55,11 +58,14 @@ class RunFolder:
     def __init__(
         self, path: FilePath, settings: dict[str, Any], names: Sequence[str], force: bool
     ) -> None:
+        if path in ("", "-") or Path(path).is_file():
+            raise InputError(f"Cannot write to {os.fspath(path)!r}: -o needs a folder here.")
         self.path, self.names, self.force = Path(path), [*names, RESULT], force
         self.settings = json.loads(json.dumps(settings))
         self.work = self.path / UNFINISHED
         self.finished: dict[str, Any] | None = None
         self.state: dict[str, Any] | None = None
+        self.warnings: list[str] = []
         self._sizes: dict[str, int] = {}
         self._files: dict[str, BinaryIO] = {}
         self._due = time.monotonic() + SECONDS_PER_CHECKPOINT
@@ -106,6 +112,11 @@ class RunFolder:
             self._require_same(checkpoint["run"], "an unfinished run")
             if checkpoint["complete"] is None:
                 self.state, self._sizes = checkpoint["state"], checkpoint["sizes"]
+                if checkpoint["build"] != BUILD:
+                    self.warnings.append(
+                        f"This run was begun by {checkpoint['build']} and finished by {BUILD}. "
+                        "It is valid, but a run by either alone may differ in its last digits."
+                    )
                 return
             self._move_out(checkpoint["complete"])
         if present := [name for name in self.names if os.path.lexists(self.path / name)]:
@@ -116,14 +127,17 @@ class RunFolder:
                     f"{self.path} already holds {listing(present)}. Use --force to replace that."
                 ) from None
             self._require_same(stored.get("run", {}), "the results of a run")
-            self.finished = stored
+            # With a file gone, the run is done again: it gives the same files.
+            if set(stored.get("files", ())) <= set(present):
+                self.finished = stored
 
     def _require_same(self, stored: dict[str, Any], what: str) -> None:
         keys = sorted(stored.keys() | self.settings.keys())
         if changed := [key for key in keys if stored.get(key) != self.settings.get(key)]:
             raise InputError(
                 f"{self.path} already holds {what} that differs from this one in "
-                f"{listing(changed)}. Use --force to replace it, or choose another -o."
+                f"{listing(changed)} (its seed was {stored.get('seed')}). Use --force to "
+                "replace it, or choose another -o."
             )
 
     def open(self, name: str) -> BinaryIO:
@@ -162,6 +176,7 @@ class RunFolder:
         checkpoint = {
             "format_version": FORMAT_VERSION,
             "run": self.settings,
+            "build": BUILD,
             "sizes": {name: file.tell() for name, file in self._files.items()},
             "state": state,
             "complete": complete,

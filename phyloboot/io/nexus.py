@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from phyloboot.alignment import LETTERS, Alignment
@@ -27,71 +27,94 @@ def without_comments(text: str) -> str:
 
 
 def read_nexus(data: bytes) -> Iterator[Alignment]:
-    """Each DATA or CHARACTERS block. Other blocks are not parsed, so they cannot fail."""
-    text, taxa, n_lines, position = without_comments(data.decode()), "", 0, 0
+    """Each DATA or CHARACTERS block of DNA. Other blocks are not parsed, so they cannot fail."""
+    text = without_comments(data.decode())
+    notes: tuple[str, ...] = ()
+    if re.search(r";\s*(eliminate\b|exset\s*\*)", text, re.I):
+        notes = ("The file excludes some sites (ELIMINATE or EXSET), but all are analysed.",)
+    n_taxa, n_lines, position, n_read, other = "", 0, 0, 0, ""
     for block in BLOCK.finditer(text):
-        n_lines += text.count("\n", position, block.start())
-        position = block.start()
-        if block[1].lower() == "taxa":
-            taxa = block[0].replace("\n", " ")
-        else:
-            yield _read_block(block[0], taxa if block[1].lower() == "characters" else "", n_lines)
-    if not position and not BLOCK.match(text):
+        head, matrix = block[0], ""
+        if start := re.search(r";\s*matrix\b", head, re.I):
+            head, matrix = head[: start.start()], head[start.end() :]
+            n_lines += text.count("\n", position, block.start() + start.end())
+            position = block.start() + start.end()
+        settings = " ".join(re.findall(r";\s*(?:dimensions|format)\b([^;]*)", head, re.I))
+        n_taxa = _setting("ntax", settings) or n_taxa
+        kinds = re.findall(r"[a-z]+", _setting("datatype", settings).lower())
+        if foreign := set(kinds) - {"dna", "rna", "nucleotide", "mixed"}:
+            other = " and ".join(sorted(foreign)).replace("protein", "protein (amino acid)")
+        elif matrix:
+            n_read += 1
+            yield replace(_read_matrix(matrix, settings, n_taxa, n_lines), notes=notes)
+    if other and not n_read:
+        raise InputError(f"It holds {other} data. phyloboot analyses DNA only: export just that.")
+    if not n_read:
         raise InputError(
-            "This NEXUS file has no DATA or CHARACTERS block, so it is not an alignment. "
-            "If it is a tree file, give it with --trees."
+            "This NEXUS file has no MATRIX in a DATA or CHARACTERS block, so it is not an "
+            "alignment. If it is a tree file, give it with --trees."
         )
 
 
 def _setting(name: str, settings: str) -> str:
-    match = re.search(rf"\b{name}\s*=\s*['\"]?([^\s;'\"]+)", settings, re.I)
+    match = re.search(rf"\b{name}\s*=\s*['\"]?(\w+\s*\([^)]*\)|[^\s'\"]+)", settings, re.I)
     return match[1] if match else ""
 
 
-def _read_block(block: str, taxa: str, first_line: int) -> Alignment:
+def _read_matrix(matrix: str, settings: str, n_taxa: str, first_line: int) -> Alignment:
+    """DendroPy gets the matrix under a plain header, as it knows only some of the settings."""
     import dendropy
 
-    settings, *matrix = re.split(r"\bmatrix\b", block, maxsplit=1, flags=re.I)
-    kind = _setting("datatype", settings).lower()
-    if kind not in ("dna", "rna", "nucleotide", ""):
-        kind = "protein (amino acids)" if kind == "protein" else kind
-        raise InputError(f"The data are {kind}. phyloboot analyses DNA only: export just that.")
-    if not matrix or re.search(r"\btranspose\b", settings, re.I):
-        raise InputError("The block needs a MATRIX with a row for each taxon, not transposed.")
-    alphabet = _alphabet(_setting("missing", settings) + _setting("gap", settings))
-    n_taxa, n_sites = _setting("ntax", settings + taxa), _setting("nchar", settings)
+    if unsupported := re.search(r"\b(transpose|equate|nolabels)\b", settings, re.I):
+        raise InputError(f"FORMAT {unsupported[0]} is not supported. Export the data without it.")
+    n_sites = _setting("nchar", settings)
+    if not (n_taxa.isdecimal() and n_sites.isdecimal()):
+        raise InputError("The DIMENSIONS command must give NTAX and NCHAR.")
+    if "[" in COMMENT_OR_QUOTE.sub("", matrix):
+        raise InputError("A comment in the matrix is never closed. Add its ']'.")
+    missing = _setting("missing", settings) + _setting("gap", settings)
+    match = _setting("matchchar", settings)[:1] or ("%" if "." in missing else ".")
+    interleaved = re.search(r"\binterleaved?\b(?!\s*=\s*no)", settings, re.I)
+    if not interleaved and set(missing) <= set("-?") and _lacks_later_names(matrix, n_taxa):
+        return next(read_phylip(f"{n_taxa} {n_sites} I\n{matrix.partition(';')[0]}".encode()))
 
     class Matrix(dendropy.DnaCharacterMatrix):
-        datatype_alphabet = alphabet
+        datatype_alphabet = _alphabet(missing)
 
-    plain = re.sub(r"\bdatatype\s*=\s*\S*\w", "", settings, flags=re.I)
-    plain = re.sub(r";", "; format datatype=dna;", plain, count=1)
-    try:
-        with library_errors("NEXUS", "Check NTAX, NCHAR and INTERLEAVE against the matrix."):
-            reader = dendropy.dataio.get_reader(
-                "nexus", preserve_underscores=True, case_sensitive_taxon_labels=True
-            )
-            names = dendropy.TaxonNamespace(is_case_sensitive=True)
-            (rows,) = reader.read_char_matrices(
-                io.StringIO(f"#NEXUS {taxa}" + "\n" * first_line + f"{plain}matrix{matrix[0]}"),
-                taxon_namespace_factory=lambda label=None: names,
-                char_matrix_factory=lambda _, **options: Matrix(**options),
-                state_alphabet_factory=dendropy.StateAlphabet,
-            )
+    text = (
+        f"#NEXUS begin data; dimensions ntax={n_taxa} nchar={n_sites}; format datatype=dna "
+        f"matchchar='{match}' {'interleave' * bool(interleaved)}; matrix"
+    )
+    with library_errors("NEXUS", "Check NTAX, NCHAR and INTERLEAVE against the matrix."):
+        names = dendropy.TaxonNamespace(is_case_sensitive=True)
+        (rows,) = dendropy.dataio.get_reader(
+            "nexus", preserve_underscores=True, case_sensitive_taxon_labels=True
+        ).read_char_matrices(
+            io.StringIO(text + "\n" * first_line + matrix + "\n; end;"),
+            taxon_namespace_factory=lambda label=None: names,
+            char_matrix_factory=lambda _, **options: Matrix(**options),
+            state_alphabet_factory=dendropy.StateAlphabet,
+        )
         alignment = from_dendropy(rows)
-        if (str(alignment.n_taxa), str(alignment.n_sites)) != (n_taxa, n_sites):
-            raise InputError(
-                f"The block declares NTAX={n_taxa} and NCHAR={n_sites}, but has {alignment.n_taxa} "
-                f"sequences of {alignment.n_sites} sites. Correct it, and give no name twice."
-            )
-    except InputError:
-        # PhyML writes interleaved PHYLIP inside MATRIX, with names in the first block only.
-        if "'" not in block and "interleave" not in settings.lower():
-            with suppress(InputError, StopIteration):
-                header = f"{n_taxa} {n_sites} I\n"
-                return next(read_phylip((header + matrix[0].partition(";")[0]).encode()))
-        raise
+    if (alignment.n_taxa, alignment.n_sites) != (int(n_taxa), int(n_sites)):
+        raise InputError(
+            f"The block declares NTAX={n_taxa} and NCHAR={n_sites}, but has {alignment.n_taxa} "
+            f"sequences of {alignment.n_sites} sites. Correct it, and give no name twice."
+        )
     return alignment
+
+
+def _lacks_later_names(matrix: str, n_taxa: str) -> bool:
+    """PhyML writes interleaved PHYLIP inside MATRIX, with names in the first block only."""
+    lines = [words for line in matrix.partition(";")[0].splitlines() if (words := line.split())]
+    first, later = lines[: int(n_taxa)], lines[int(n_taxa) :]
+    return (
+        "'" not in matrix
+        and bool(later)
+        and all(len(words) == 2 for words in first)
+        and all(len(words) == 1 for words in later)
+        and len({len(words[1]) for words in first}) == 1
+    )
 
 
 def _alphabet(missing: str) -> Any:

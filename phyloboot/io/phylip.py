@@ -17,7 +17,9 @@ from numpy.typing import NDArray
 from phyloboot import _core
 from phyloboot.alignment import ENCODE, Alignment, encode
 from phyloboot.errors import InputError
-from phyloboot.io.text import PHYLIP_HEADER as HEADER
+from phyloboot.io.signs import BLANKS_AND_DIGITS as SKIPPED
+from phyloboot.io.signs import PHYLIP_HEADER as HEADER
+from phyloboot.io.signs import looks_like_bases
 from phyloboot.limits import MAX_NAME_LENGTH, MAX_SITES, MAX_TAXA, check_limit
 
 NAME_RULES = {
@@ -25,13 +27,16 @@ NAME_RULES = {
     "end at two blanks": re.compile(r"\s*(\S+(?: \S+)*)"),
     "fill ten columns": re.compile(r"(.{1,10})"),
 }
-SKIPPED = bytes(range(33)) + b"0123456789"
 DOT = 255
 ENCODE_WITH_DOTS = ENCODE[: ord(".")] + bytes([DOT]) + ENCODE[ord(".") + 1 :]
 
 
 class Misfit(InputError):
-    """A reading does not fit. The one that explains most rows is reported."""
+    """A reading does not fit. The one that explains most rows is reported.
+
+    Fractions break ties: a row without bases on its first line is a sign of a wrong rule for
+    names, and rows that are wrong by the same amount are a sign of a wrong header.
+    """
 
     def __init__(self, message: str, n_explained: float) -> None:
         super().__init__(message)
@@ -86,12 +91,6 @@ class DataSet:
         self.n_taxa, self.n_sites = int(header[1]), int(header[2])
         self.options = set(header[3].decode().upper()) - set(" \t")
         self.declared = f"The header declares {self.n_taxa} sequences of {self.n_sites} sites"
-        check_limit(self.n_taxa, MAX_TAXA, "sequences, which the header declares,")
-        check_limit(self.n_sites, MAX_SITES, "sites, which the header declares,")
-        if not self.n_taxa or not self.n_sites:
-            raise InputError(f"{self.declared}, so the alignment is empty.")
-        if unknown := "".join(sorted(self.options - set("SIPGC"))):
-            raise InputError(f"The header has the unknown option {unknown}. Remove it.")
         self.partitioned = "G" in self.options and "C" not in self.options
         if self.partitioned:
             self._skip_partitions()
@@ -106,27 +105,25 @@ class DataSet:
         """Whether rows follow the header. A file that ends at once may have been cut short."""
         if self.first == self.lines.count and "G" not in self.options:
             return True
-        starts = range(self.first, min(self.first + self.n_taxa + 2, self.lines.count))
-        return any(self._holds_bases(line) for line in starts)
+        starts = range(
+            self.first, min(self.first + 2 + self.n_taxa * ("I" in self.options), self.lines.count)
+        )
+        return any(self._holds_bases(line, min(self.n_sites, 10)) for line in starts)
 
-    def _holds_bases(self, line: int) -> bool:
+    def _holds_bases(self, line: int, least: int = 1) -> bool:
         """Whether a line is bases, or a name and bases."""
         head = self.lines.head(line)
         rests = [head[m.end() :] for rule in NAME_RULES.values() if (m := rule.match(head))]
-        for rest in (head, *rests):
-            letters = rest.encode().translate(None, SKIPPED)
-            enough = len(letters) >= min(self.n_sites, 10) or (
-                rest is head
-                and letters
-                and not letters.upper().strip(b"ACGT")
-                and letters == head.strip().encode()
-            )
-            if enough and 0 not in letters.translate(ENCODE_WITH_DOTS) and letters.strip(b"-"):
-                return True
-        return False
+        return looks_like_bases(head.encode(), least) or any(
+            looks_like_bases(rest.encode(), min(self.n_sites, max(least, 5))) for rest in rests
+        )
 
     def read(self, rules: list[str]) -> tuple[Alignment, int, list[str]]:
         """Return the alignment, the first line after it, and the rules for names that fit."""
+        check_limit(self.n_taxa, MAX_TAXA, "sequences, which the header declares,")
+        check_limit(self.n_sites, MAX_SITES, "sites, which the header declares,")
+        if not self.n_taxa or not self.n_sites:
+            raise InputError(f"{self.declared}, so the alignment is empty.")
         layouts: list[Callable[[re.Pattern[str]], Reading]] = []
         if "I" not in self.options:
             layouts.append(self._sequential)
@@ -164,7 +161,17 @@ class DataSet:
                     f"The file is ambiguous: it can be read as {ways}. Add S (sequential) or I "
                     "(interleaved) to the header and two blanks after each name, or use FASTA."
                 )
+        if its_rules == ["fill ten columns"] and self._cuts_names(alignment.taxa):
+            raise InputError(
+                f"{self.declared}. That fits only if the ends of the names, as in "
+                f"{self.lines.head(self.first).split()[0]!r}, are bases. Correct the header."
+            )
         return alignment, end, its_rules
+
+    def _cuts_names(self, names: tuple[str, ...]) -> bool:
+        """Whether each line has one blank, just after the tenth column."""
+        heads = (self.lines.head(self.first + place) for place in range(len(names)))
+        return all(re.fullmatch(r"\S{11,19}\s+\S{11,}\s*", head) for head in heads)
 
     def _row(self, rule: re.Pattern[str], line: int, n_read: int) -> Row:
         lines = self.lines
@@ -241,7 +248,7 @@ class DataSet:
     def _repeats_names(self, rows: tuple[Row, ...], start: int) -> bool:
         """Whether the second block starts its lines with the names again."""
         return start + len(rows) <= self.lines.count and all(
-            self.lines.head(start + place).lstrip().startswith(row.name + " ")
+            self.lines.head(start + place).lstrip().startswith((row.name + " ", row.name + "\t"))
             for place, row in enumerate(rows)
         )
 
@@ -271,8 +278,8 @@ class DataSet:
             filled[place] = len(piece)
         if start < reading.end:
             sizes = self._piece_sizes(rows, start)[: reading.end - start]
-            sizes, repeats = sizes[sizes > 0], self._repeats_names(rows, start)
-            used = np.flatnonzero(np.diff(lines.sites_before[start : reading.end + 1])) + start
+            used, repeats = np.flatnonzero(sizes) + start, self._repeats_names(rows, start)
+            sizes = sizes[sizes > 0]
             step = self.n_taxa * (1 + 10_000 // self.n_taxa)  # lines at a time, to spare memory
             for first in range(0, len(sizes), step):
                 batch = used[first : first + step]
@@ -346,23 +353,19 @@ class DataSet:
 def read_phylip(data: bytes) -> Iterator[Alignment]:
     """Each data set of a file that has a header line."""
     lines, rules = Lines(data), list(NAME_RULES)
-    number, position, n_taxa = 1, 0, 0
+    number, position = 1, 0
     while header := HEADER.search(data, position):
-        # PAML's notes hold spare headers. What follows a note must look like data to count.
-        in_notes = number > 1 and header.start() != position
         position = header.end()
-        if in_notes and (int(header[1]) != n_taxa or header[3].upper().strip(b" \tSIPGC")):
-            continue
         try:
             dataset = DataSet(lines, header)
             if number > 1 and not dataset.has_bases():
-                continue
+                continue  # PAML's notes hold spare headers and tables of numbers
             try:
-                # What fitted the last data set is far quicker to try than everything.
+                # Data sets of one file are written alike, so the last one's rule settles any doubt.
                 alignment, end, rules = dataset.read(rules[:1] if number > 1 else rules)
             except InputError:
                 alignment, end, rules = dataset.read(list(NAME_RULES))
         except InputError as error:
             raise InputError(f"Data set {number}: " * (number > 1) + str(error)) from None
         yield alignment
-        number, position, n_taxa = number + 1, lines.starts[end], alignment.n_taxa
+        number, position = number + 1, lines.starts[end]

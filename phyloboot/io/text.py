@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -15,7 +14,6 @@ from phyloboot.errors import InputError
 from phyloboot.limits import MAX_FILE_BYTES
 
 FilePath = str | os.PathLike[str]
-PHYLIP_HEADER = re.compile(rb"^[ \t]*(\d{1,30})[ \t]+(\d{1,30})((?:[ \t]+[A-Za-z]+)*)[ \t]*$", re.M)
 
 
 @contextmanager
@@ -55,7 +53,7 @@ def read_text(path: FilePath) -> bytes:
     text = webencodings.decode(data, "utf-8")[0]
     del data
     # Byte order marks also turn up where files were joined.
-    data = text.replace("\ufeff", "").replace("\xa0", " ").encode()
+    data = text.replace("\ufeff", "").encode()
     del text
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -16,6 +16,7 @@ from phyloboot.limits import MAX_TAXA, check_limit
 from phyloboot.tree import Tree
 
 NEWICK_START = re.compile(r"\s*(\[[^\]]*\]\s*)*\(")
+CURE = "Check that its brackets close, and put 'quotes' round names with blanks or signs."
 _recursion_lock = threading.Lock()
 
 
@@ -61,7 +62,9 @@ def _parse(text: str) -> list[Tree]:
 
     options: dict[str, Any] = {"schema": "nexus"}
     if match := re.search(r"^\s*#nexus", text[:10_000], re.I | re.M):
-        text = text[match.start() :]
+        text = re.sub(r"(?i)(;\s*)u(tree\s)", r"\1\2", text[match.start() :])
+        # Unless the file lists its taxa, a number is a name.
+        options["suppress_leaf_node_taxa"] = not re.search(r"(?i)\b(translate|taxlabels)\b", text)
     else:
         # PAML and PHYLIP put the number of trees first, and PAML allows notes after //.
         text = re.sub(r"\A[\s\d]*\n|^//.*", "", text, flags=re.M | re.S)
@@ -71,12 +74,13 @@ def _parse(text: str) -> list[Tree]:
                 f"Not a tree in Newick or NEXUS: it starts with {text.strip()[:30]!r}, and a "
                 "Newick tree starts with '('."
             )
+        text = re.sub(r"(\)[^\s(),;\[\]']*)([ \t]*\n\s*\()", r"\1;\2", text)  # a tree on each line
         text += ";" * (not text.rstrip().endswith(";"))
     most_tips = max(part.count(",") for part in re.sub(r"\[[^\[\]]*\]", "", text).split(";")) + 1
     check_limit(most_tips, MAX_TAXA, "tips")
     with (
         _recursion_lock,
-        library_errors("a tree", "Put 'quotes' round names with blanks or signs."),
+        library_errors("a tree", CURE),
     ):
         # DendroPy's parser recurses, as deep as the tree.
         limit = sys.getrecursionlimit()

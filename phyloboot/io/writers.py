@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phyloboot.alignment import DECODE, Alignment
+from phyloboot.alignment import Alignment, to_letters
 from phyloboot.errors import InputError
 from phyloboot.io.alignments import as_alignment
 from phyloboot.io.files import atomic_file
@@ -28,12 +29,12 @@ class Template:
     footer: bytes = b""
     start: bytes = b""
 
-    def text(self, letters: NDArray[np.uint8]) -> bytes:
-        """One data set, from its (taxa, sites) of ASCII letters."""
-        parts: list[bytes | memoryview] = [self.header(letters.shape[1]).encode()]
+    def parts(self, letters: NDArray[np.uint8]) -> list[Any]:
+        """The pieces of one data set, from its (taxa, sites) of ASCII letters."""
+        parts: list[Any] = [self.header(letters.shape[1]).encode()]
         for label, row in zip(self.labels, letters, strict=True):
-            parts += (label, row.data, b"\n")
-        return b"".join([*parts, self.footer])
+            parts += (label, row, b"\n")
+        return [*parts, self.footer]
 
 
 @lru_cache(maxsize=8)
@@ -71,21 +72,17 @@ def _refuse(taxa: Sequence[str], pattern: str, reason: str) -> None:
         raise InputError(f"{reason}, so {name!r} would not read back. Use the format nexus.")
 
 
-def to_letters(states: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    return np.frombuffer(states.tobytes().translate(DECODE), np.uint8).reshape(states.shape)
-
-
 def format_alignment(alignment: Alignment, format_name: str) -> bytes:
     """One data set, without the template's `start`."""
     template = template_for(alignment.taxa, format_name)
     if format_name != "patterns":
-        return template.text(to_letters(alignment.expanded().states))
+        return b"".join(template.parts(to_letters(alignment.expanded().states)))
     patterns = alignment.patterns
     rows = {name: row for row, name in enumerate(patterns.taxa)}
     letters = to_letters(patterns.states[[rows[name] for name in alignment.taxa]])
     counts = [f"{weight:.17g}" for weight in patterns.weights.tolist()]
     lines = [" ".join(counts[start : start + 15]) for start in range(0, len(counts), 15)]
-    return template.text(letters) + "\n".join(["", *lines, "\n"]).encode()
+    return b"".join(template.parts(letters)) + "\n".join(["", *lines, "\n"]).encode()
 
 
 def write_alignment(

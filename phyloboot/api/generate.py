@@ -1,0 +1,145 @@
+"""The verbs that make data."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from phyloboot.api import options
+from phyloboot.errors import InputError, whole_number
+from phyloboot.io.files import atomic_file
+from phyloboot.io.text import FilePath
+from phyloboot.io.trees import read_tree
+from phyloboot.io.writers import FORMATS, template_for
+from phyloboot.limits import MAX_REPLICATES, MAX_SITES, check_memory
+from phyloboot.model import Model
+from phyloboot.parallel import Workers
+from phyloboot.simulation.datasets import DataSets, Resamples, Simulations
+from phyloboot.simulation.evolution import Evolver
+from phyloboot.simulation.resampling import Resampler
+
+
+def simulate(
+    tree: Any,
+    *,
+    sites: int | None = None,
+    model: str | Model | None = None,
+    datasets: int | None = None,
+    format: str | None = None,
+    ancestral: bool | FilePath = False,
+    site_rates: bool | FilePath = False,
+    seed: int | None = None,
+    threads: int | None = None,
+    output: FilePath | None = None,
+    force: bool = False,
+    quiet: bool = True,
+) -> Any:
+    """Evolve sequences on a tree. Returns an alignment or, with `datasets`, a lazy series of them.
+
+    `tree` may be a fit or a result, live or stored, which then gives the default model and sites.
+    `ancestral` and `site_rates` are True, to fill those attributes, or files to write.
+    """
+    if isinstance(tree, str | os.PathLike) and (os.path.isdir(tree) or str(tree).endswith(".json")):  # noqa: PTH112
+        from phyloboot.api.stored import load_result
+
+        tree = load_result(tree)
+    sites = getattr(getattr(tree, "alignment", tree), "n_sites", None) if sites is None else sites
+    if sites is None:
+        raise InputError("Say how many sites to simulate, with --sites.")
+    evolver = Evolver(read_tree(tree), Model.parse(model or getattr(tree, "fitted_model", "JC")))
+    count = whole_number("Data sets", 1 if datasets is None else datasets, 1, MAX_REPLICATES)
+    series = Simulations(
+        options.seed_or_drawn(seed),
+        count,
+        _format(format, count, FORMATS),
+        evolver,
+        whole_number("Sites", sites, 1, MAX_SITES),
+        bool(ancestral),
+        bool(site_rates),
+    )
+    paths = [output, *(None if isinstance(x, bool) else x for x in (ancestral, site_rates))]
+    if series.format == "patterns" and any(paths[1:]):
+        raise InputError("Pattern counts have no sites to give ancestors or rates for.")
+    _write(series, evolver.tree.taxa, paths, threads, force, quiet)
+    return next(iter(series)) if datasets is None else series
+
+
+def resample(
+    alignment: Any,
+    *,
+    replicates: int = 1000,
+    jackknife: bool = False,
+    fraction: float | None = None,
+    block: int = 1,
+    format: str | None = None,
+    taxa: str | Sequence[str] | None = None,
+    complete_sites: bool = False,
+    dataset: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    output: FilePath | None = None,
+    force: bool = False,
+    quiet: bool = True,
+) -> Resamples:
+    """Bootstrap or jackknife replicates, as a lazy series of alignments or of site weights."""
+    data = options.chosen_data(alignment, taxa, complete_sites, dataset).expanded()
+    count = whole_number("Replicates", replicates, 1, MAX_REPLICATES)
+    block = whole_number("The block size", block, 1, MAX_SITES)
+    series = Resamples(
+        options.seed_or_drawn(seed),
+        count,
+        _format(format, count, (*FORMATS, "weights")),
+        data,
+        Resampler(int(data.n_sites), bool(jackknife), fraction, block),
+    )
+    _write(series, data.taxa, [output], threads, force, quiet)
+    return series
+
+
+def _format(name: str | None, count: int, known: Sequence[str]) -> str:
+    """FASTA has no way to mark where a data set ends."""
+    name = (name or ("fasta" if count == 1 else "phylip")).lower()
+    if name not in known:
+        raise InputError(f"The format must be one of {', '.join(known)}, not {name!r}.")
+    return name
+
+
+def _write(
+    series: DataSets[Any],
+    taxa: tuple[str, ...],
+    paths: Sequence[FilePath | None],
+    threads: int | None,
+    force: bool,
+    quiet: bool,
+) -> None:
+    """Stream the series to those of the paths that are given; "-" is standard output."""
+    check_memory(4 * series.n_bytes, "One data set", "Ask for fewer sites.")
+    given = [Path(path).resolve() for path in paths if path is not None]
+    if not given:
+        return
+    if len(set(given)) < len(given):
+        raise InputError("Each output needs a file of its own.")
+    if series.format != "weights":
+        template_for(taxa, series.format)  # refuses names that the format cannot hold
+    with (
+        options.running(seed=series.seed, threads=threads, quiet=quiet) as run,
+        ExitStack() as stack,
+    ):
+        files: list[Any] = [
+            sys.stdout.buffer
+            if path == "-"
+            else path and stack.enter_context(atomic_file(path, force=force))
+            for path in paths
+        ]
+        # Several huge data sets at once could exhaust the memory.
+        workers = run.workers if series.n_bytes < 2**26 else Workers()
+        chunks = workers.map(series.texts, series.chunks)
+        for texts in run.workers.track("Writing", chunks, len(series.chunks)):
+            for file, text in zip(files, texts, strict=False):
+                if file:
+                    file.write(text)
+        sys.stdout.flush()

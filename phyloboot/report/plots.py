@@ -1,0 +1,154 @@
+"""Figures. They use no pyplot, so they leave the caller's backend and state alone."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import matplotlib as mpl
+import mpltern  # noqa: F401 (registers the ternary projection)
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from phyloboot.io.folder import RunFolder
+from phyloboot.patterns import Array
+from phyloboot.studies.summary import MEASURES, N_BINS, triangle_of
+
+if TYPE_CHECKING:
+    from phyloboot.studies.result import StudyResult
+
+COLORS = {"support": "#2a6f97", "posterior": "#d9822b"}
+LABELS = {"support": "Bootstrap", "posterior": "Posterior"}
+STYLE = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "svg.hashsalt": "phyloboot",
+}
+MOST_PANELS = 24
+
+
+def plain(text: str) -> str:
+    """Keep users' text from being read as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def save(figure: Figure, name: str, folder: RunFolder) -> None:
+    for kind, options in (("svg", {"metadata": {"Date": None}}), ("png", {"dpi": 170})):
+        content = io.BytesIO()
+        with mpl.rc_context(STYLE):
+            figure.savefig(content, format=kind, **options)
+        folder.write(f"{name}.{kind}", content.getvalue())
+
+
+def grid(
+    count: int, columns: int, size: tuple[float, float], right: float, **options: Any
+) -> tuple[Figure, list[Any]]:
+    """Panels of `size` inches with fixed margins: automatic layout would take most of the time."""
+    rows, (width, height), gap = -(-count // columns), size, (0.75, 0.95)
+    total = (columns * (width + gap[0]) + right, rows * (height + gap[1]) + 0.25)
+    figure, axes = Figure(total), []
+    for row, column in (divmod(place, columns) for place in range(count)):
+        left = 0.6 + column * (width + gap[0])
+        bottom = 0.55 + (rows - 1 - row) * (height + gap[1])
+        box = np.array([left, bottom, width, height]) / np.tile(total, 2)
+        axes.append(figure.add_axes(tuple(box), **options))
+    return figure, axes
+
+
+class Triangles(NamedTuple):
+    numbers: NDArray[np.intp]
+    corners: Array  # (triangles, 3, the first two coordinates)
+
+
+def _triangles(n_bins: int) -> Triangles:
+    first, second, down = np.indices((n_bins, n_bins, 2)).reshape(3, -1)
+    numbers = np.flatnonzero(first + second + down < n_bins)
+    offsets = np.array([[[1, 0], [0, 1], [0, 0]], [[1, 0], [0, 1], [1, 1]]])[down[numbers]]
+    return Triangles(numbers, (np.column_stack([first, second])[numbers, None] + offsets) / n_bins)
+
+
+@mpl.rc_context(STYLE)
+def ternary_figure(panels: Sequence[tuple[str, Sequence[float]]], columns: int = 3) -> Figure:
+    """Each panel is a title, and counts from `ternary_counts`. A uniform law has density 1."""
+    figure, axes = grid(
+        len(panels), min(columns, len(panels)), (2.3, 2.0), 0.9, projection="ternary"
+    )
+    for axis, (title, counts) in zip(axes, panels, strict=True):
+        # Coarser bins where fine ones would show little but noise.
+        n_bins = N_BINS if sum(counts) >= 20 * N_BINS**2 else N_BINS // 2
+        fine, shown = _triangles(N_BINS), _triangles(n_bins)
+        centres = fine.corners.mean(axis=1)
+        places = triangle_of(np.column_stack([centres, 1 - centres.sum(axis=1)]), n_bins)
+        totals = np.bincount(places, np.array(counts)[fine.numbers], 2 * n_bins**2)
+        density = totals[shown.numbers] / sum(counts) * n_bins**2
+        top, left = shown.corners.reshape(-1, 2).T
+        mesh = axis.tripcolor(
+            top,
+            left,
+            1 - top - left,
+            triangles=np.arange(len(top)).reshape(-1, 3),
+            facecolors=np.maximum(density, 0.01),
+            norm=LogNorm(0.1, 30),
+            cmap="Blues",
+            edgecolors="face",
+            linewidth=0.2,
+        )
+        axis.set_title(plain(title), pad=26)
+        axis.tick_params(labelrotation="horizontal", labelsize=8)
+        for side, number in ((axis.taxis, 1), (axis.laxis, 2), (axis.raxis, 3)):
+            side.set_ticks([0.25, 0.5, 0.75], ["", "0.5", ""])
+            side.set_label_text(f"$P_{number}$")
+            side.set_label_rotation_mode("horizontal")
+    width, height = figure.get_size_inches()
+    bar = figure.add_axes((1 - 0.8 / width, 0.55 / height, 0.12 / width, 2 / height))
+    figure.colorbar(mesh, bar, extend="both", label="Density")
+    return figure
+
+
+@mpl.rc_context(STYLE)
+def histogram_figure(
+    panels: Sequence[tuple[str, dict[str, Sequence[float]]]], label: str, columns: int = 3
+) -> Figure:
+    """Each panel is a title, and counts in equal bins on [0, 1] for each measure."""
+    figure, axes = grid(len(panels), min(columns, len(panels)), (2.3, 1.6), 0.0)
+    for axis, (title, measures) in zip(axes, panels, strict=True):
+        for place, (measure, counts) in enumerate(measures.items()):
+            width = 0.9 / len(counts) / len(measures)
+            starts: Array = (np.arange(len(counts)) + 0.05) / len(counts) + place * width
+            density = np.array(counts) / sum(counts) * len(counts)
+            axis.bar(
+                starts, density, width, align="edge", color=COLORS[measure], label=LABELS[measure]
+            )
+        axis.set(title=plain(title), xlim=(0, 1), xlabel=plain(label), ylabel="Density")
+    axes[0].legend(frameon=False)
+    return figure
+
+
+def study_figures(result: StudyResult) -> dict[str, Figure]:
+    """The ternary density of (P1, P2, P3), and histograms of P1, for the first 24 cells."""
+    shown = [cell for cell in result.cells if cell["bins"]][:MOST_PANELS]
+    ternary = [
+        (f"{LABELS[measure]}, {result.title(cell)}", cell["bins"][f"ternary_{measure}"])
+        for measure in MEASURES
+        for cell in shown
+        if f"ternary_{measure}" in cell["bins"]
+    ]
+    histograms = [
+        (result.title(cell), {m: cell["bins"][m] for m in MEASURES if m in cell["bins"]})
+        for cell in shown
+    ]
+    columns = len(shown) if len(shown) <= 4 else 3 if len(shown) % 3 == 0 else 4
+    first = result.candidates[0]
+    figures = {
+        "support": histogram_figure(
+            histograms, f"P of {first if len(first) < 30 else 'tree 1'}", columns
+        )
+    }
+    if ternary:
+        figures["ternary"] = ternary_figure(ternary, max(columns, 2))
+    return figures

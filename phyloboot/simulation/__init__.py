@@ -1,0 +1,1 @@
+"""New data: evolved on a tree, or resampled from an alignment."""

@@ -1,0 +1,154 @@
+"""Many data sets, made a chunk at a time, as values or as text."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phyloboot.alignment import Alignment
+from phyloboot.io.writers import format_alignment, template_for
+from phyloboot.parallel import stream
+from phyloboot.patterns import Array
+from phyloboot.simulation.evolution import ASCII, CODES, Evolver, Simulated
+from phyloboot.simulation.resampling import Resampler
+
+Value = TypeVar("Value")
+CHUNK_BYTES = 2**21
+
+
+@dataclass(frozen=True)
+class DataSets(ABC, Generic[Value]):
+    """A lazy series. Going through it again gives the same data sets."""
+
+    seed: int
+    count: int
+    format: str
+
+    @property
+    @abstractmethod
+    def n_bytes(self) -> int:
+        """Roughly, of one data set."""
+
+    @abstractmethod
+    def values(self, chunk: int) -> Iterator[Value]: ...
+
+    @abstractmethod
+    def texts(self, chunk: int) -> list[bytes]:
+        """What a chunk adds to each of the output files."""
+
+    @property
+    def chunks(self) -> range:
+        return range(-(-self.count // self._chunk_size))
+
+    @property
+    def _chunk_size(self) -> int:
+        return min(max(CHUNK_BYTES // self.n_bytes, 1), 4096)
+
+    def _count_in(self, chunk: int) -> int:
+        return min(self._chunk_size, self.count - chunk * self._chunk_size)
+
+    def _start(self, taxa: tuple[str, ...], chunk: int) -> bytes:
+        return template_for(taxa, self.format).start * (chunk == 0)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Value]:
+        for chunk in self.chunks:
+            yield from self.values(chunk)
+
+
+@dataclass(frozen=True)
+class Simulations(DataSets[Simulated]):
+    evolver: Evolver
+    n_sites: int
+    ancestral: bool
+    site_rates: bool
+
+    @property
+    def n_bytes(self) -> int:
+        return (len(self.evolver.tree.tips) + 4) * self.n_sites
+
+    def _evolve(self, chunk: int, symbols: bytes) -> Iterator[tuple[NDArray[np.uint8], Array]]:
+        """Sites are independent, so a chunk is one long alignment, cut up."""
+        total = self._count_in(chunk) * self.n_sites
+        rows, rates = self.evolver.evolve(stream(self.seed, chunk), total, symbols, self.ancestral)
+        for start in range(0, total, self.n_sites):
+            yield rows[:, start : start + self.n_sites], rates[start : start + self.n_sites]
+
+    def values(self, chunk: int) -> Iterator[Simulated]:
+        evolver, n_taxa = self.evolver, len(self.evolver.tree.tips)
+        for rows, rates in self._evolve(chunk, CODES):
+            rows = np.ascontiguousarray(rows)
+            yield Simulated(
+                evolver.tree.taxa,
+                rows[:n_taxa],
+                seed=self.seed,
+                tree=evolver.named_tree,
+                ancestors=Alignment(evolver.ancestor_names, rows[n_taxa:])
+                if self.ancestral
+                else None,
+                site_rates=rates if self.site_rates else None,
+            )
+
+    def texts(self, chunk: int) -> list[bytes]:
+        """The tips, the ancestors, and a line of site rates for each data set."""
+        taxa, inner = self.evolver.tree.taxa, self.evolver.ancestor_names
+        tips, ancestors, rate_lines = [self._start(taxa, chunk)], [self._start(inner, chunk)], []
+        if self.format == "patterns":
+            return [b"".join(format_alignment(data, "patterns") for data in self.values(chunk))]
+        for rows, rates in self._evolve(chunk, ASCII):
+            tips += template_for(taxa, self.format).parts(rows[: len(taxa)])
+            if self.ancestral:
+                ancestors += template_for(inner, self.format).parts(rows[len(taxa) :])
+            if self.site_rates:
+                rate_lines.append(_line("%.6g", rates))
+        return [b"".join(parts) for parts in (tips, ancestors, rate_lines)]
+
+
+@dataclass(frozen=True)
+class Resamples(DataSets[Any]):
+    """Alignments or, in the format "weights", arrays of how often each site is taken.
+
+    Columns keep their order, with copies side by side.
+    """
+
+    alignment: Alignment
+    resampler: Resampler
+
+    @property
+    def n_bytes(self) -> int:
+        return (self.alignment.n_taxa + 8) * max(self.resampler.sample_size, self.resampler.n_sites)
+
+    def _weights(self, chunk: int) -> NDArray[np.int64]:
+        return self.resampler.draw(stream(self.seed, chunk), self._count_in(chunk))
+
+    def _columns(self, rows: NDArray[np.uint8], chunk: int) -> Iterator[NDArray[np.uint8]]:
+        for weights in self._weights(chunk):
+            yield rows.take(np.arange(len(weights)).repeat(weights), axis=1, mode="clip")
+
+    def values(self, chunk: int) -> Iterator[Any]:
+        if self.format == "weights":
+            return iter(self._weights(chunk))
+        states = self._columns(self.alignment.states, chunk)
+        return (replace(self.alignment, states=chosen) for chosen in states)
+
+    def texts(self, chunk: int) -> list[bytes]:
+        if self.format == "weights":
+            return [b"".join(_line("%d", weights) for weights in self._weights(chunk))]
+        if self.format == "patterns":
+            return [b"".join(format_alignment(data, "patterns") for data in self.values(chunk))]
+        template = template_for(self.alignment.taxa, self.format)
+        parts = [self._start(self.alignment.taxa, chunk)]
+        for letters in self._columns(self.alignment.letters, chunk):
+            parts += template.parts(letters)
+        return [b"".join(parts)]
+
+
+def _line(pattern: str, values: NDArray[Any]) -> bytes:
+    return ("\t".join([pattern] * len(values)) % tuple(values.tolist()) + "\n").encode()

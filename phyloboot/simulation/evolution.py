@@ -1,0 +1,99 @@
+"""Sequences evolved on a tree."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phyloboot import _core
+from phyloboot.alignment import Alignment, check_names
+from phyloboot.errors import InputError
+from phyloboot.model import Model
+from phyloboot.patterns import Array
+from phyloboot.topology import checked_length
+from phyloboot.tree import Tree
+
+CODES, ASCII = bytes([1, 2, 4, 8]), b"ACGT"
+LONGEST_BRANCH = 1000.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulated(Alignment):
+    """An alignment that knows where it came from. `tree` names the nodes of `ancestors`."""
+
+    seed: int = 0
+    tree: Tree | None = None
+    ancestors: Alignment | None = None
+    site_rates: Array | None = None
+
+
+class Evolver:
+    """A tree with lengths, and a model with values."""
+
+    def __init__(self, tree: Tree, model: Model) -> None:
+        model.require_values("Simulation", may_count=False)
+        check_names(tree.taxa)
+        if len(tree.taxa) < 2:
+            raise InputError("Simulation needs a tree of at least two taxa.")
+        lengths = np.array([0.0, *map(checked_length, tree.lengths[1:])])
+        if lengths.max() > LONGEST_BRANCH:
+            raise InputError(
+                f"The tree has a branch of {lengths.max():g}, past the limit of "
+                f"{LONGEST_BRANCH:g}. Lengths must be in substitutions per site."
+            )
+        self.tree, self.model = tree, model
+        matrix = model.rate_matrix()
+        pace = -matrix.diagonal().min()
+        self.events = lengths * pace
+        self.jumps = np.vstack([np.eye(4) + matrix / pace, model.frequencies or ()])
+        self.parents = np.array(tree.parents, np.intp)
+
+    @cached_property
+    def inner_nodes(self) -> list[int]:
+        return [node for node, below in enumerate(self.tree.children) if below]
+
+    @cached_property
+    def named_tree(self) -> Tree:
+        """With inner nodes numbered as PAML numbers them: on from the tips, in pre-order."""
+        labels = list(self.tree.labels)
+        for number, node in enumerate(self.inner_nodes, start=len(self.tree.tips) + 1):
+            labels[node] = f"node{number}"
+        return Tree(self.tree.parents, tuple(labels), self.tree.lengths)
+
+    @property
+    def ancestor_names(self) -> tuple[str, ...]:
+        return tuple(self.named_tree.labels[node] or "" for node in self.inner_nodes)
+
+    def draw_rates(self, generator: np.random.Generator, n_sites: int) -> Array:
+        model, rates = self.model, np.ones(n_sites)
+        alpha, invariable = model.alpha or 1.0, model.p_invariable or 0.0
+        if model.gamma == "continuous":
+            rates = generator.gamma(alpha, 1 / alpha, n_sites)
+        elif model.gamma == "discrete":
+            rates = model.category_rates()[generator.integers(model.n_categories, size=n_sites)]
+        if invariable:
+            rates *= (generator.random(n_sites) >= invariable) / (1 - invariable)
+        return rates
+
+    def evolve(
+        self, random: np.random.BitGenerator, n_sites: int, symbols: bytes, ancestors: bool = False
+    ) -> tuple[NDArray[np.uint8], Array]:
+        """The rows of the tips, then on request of the inner nodes; and the sites' rates."""
+        nodes = self.tree.tips + self.inner_nodes * ancestors
+        rows = np.empty((len(nodes), n_sites), np.uint8)
+        rates = self.draw_rates(np.random.Generator(random), n_sites)
+        # Blocks of sites keep the work in the cache.
+        step = min(max(2**22 // len(self.parents), 256), 2**14)
+        for start in range(0, n_sites, step):
+            block = slice(start, start + step)
+            evolved = _core.evolve(
+                random, self.parents, self.events, self.jumps, rates[block], symbols
+            )
+            rows[:, block] = evolved[nodes]
+        return rows, rates
+
+    def alignment(self, random: np.random.BitGenerator, n_sites: int) -> Alignment:
+        return Alignment(self.tree.taxa, self.evolve(random, n_sites, CODES)[0])

@@ -1,0 +1,46 @@
+"""Bootstrap and jackknife weights over the sites of an alignment."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phyloboot import _core
+from phyloboot.errors import InputError
+from phyloboot.limits import MAX_SITES, check_limit
+
+
+class Resampler:
+    """Bootstrap blocks start anywhere and wrap round the end; jackknife blocks do not overlap."""
+
+    def __init__(self, n_sites: int, jackknife: bool, fraction: float | None, block: int) -> None:
+        fraction = (0.5 if jackknife else 1.0) if fraction is None else fraction
+        if not 0 < fraction <= (1 if jackknife else 1e9):
+            raise InputError(
+                f"The fraction must be above 0, and at most 1 for a jackknife, not {fraction}."
+            )
+        if block > n_sites:
+            raise InputError(f"A block of {block} is longer than the alignment's {n_sites} sites.")
+        self.n_sites, self.jackknife, self.block = n_sites, jackknife, block
+        self.fraction, self.sample_size = fraction, max(round(fraction * n_sites), 1)
+        check_limit(self.sample_size, MAX_SITES, "sites")
+        self.starts = _core.Sampler(np.ones(n_sites), self.sample_size // block, 1)
+
+    def draw(self, random: np.random.BitGenerator, count: int) -> NDArray[np.int64]:
+        """How often each site is taken: (count, sites)."""
+        generator, n_sites, block = np.random.Generator(random), self.n_sites, self.block
+        if self.jackknife:
+            n_blocks = -(-n_sites // block)
+            kept = np.arange(n_blocks) < max(round(self.fraction * n_blocks), 1)
+            shuffled = generator.permuted(np.tile(kept, (count, 1)), axis=1)
+            return shuffled.repeat(block, axis=1)[:, :n_sites].astype(np.int64)
+        weights = self.starts.draw(random, count).astype(np.int64)
+        if block > 1:
+            running = np.hstack([weights[:, -block:], weights]).cumsum(axis=1)
+            weights = running[:, block:] - running[:, :-block]
+            # One shorter block makes up the length.
+            last = generator.integers(n_sites, size=(count, 1)) + np.arange(
+                self.sample_size % block
+            )
+            weights[np.arange(count)[:, None], last % n_sites] += 1
+        return weights

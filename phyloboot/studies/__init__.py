@@ -1,0 +1,1 @@
+"""Simulation studies: many data sets, simulated, analysed and summarised."""

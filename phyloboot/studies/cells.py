@@ -1,0 +1,134 @@
+"""The work of one cell: simulate a chunk of data sets, and analyse each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phyloboot import _core
+from phyloboot.inference.batch import Batch, Guides
+from phyloboot.inference.diagnostics import SATURATED_LENGTH
+from phyloboot.inference.posterior import has_posterior, posteriors
+from phyloboot.model import FREQUENCY_NAMES
+from phyloboot.parallel import stream
+from phyloboot.patterns import Array, Patterns
+from phyloboot.simulation.probabilities import MAX_TAXA_FOR_PROBABILITIES, expected_patterns
+from phyloboot.studies.specification import Cell, Study
+from phyloboot.topology import Topology
+
+Columns = dict[str, NDArray[Any]]
+MAX_TAXA_WITHOUT_SEQUENCES = 6
+STATUSES = np.array(["ok", "saturated", "no_variation"])
+SYMMETRIES = ("none", "transitions", "all")
+
+
+def length_names(topology: Topology, taxa: tuple[str, ...]) -> list[str]:
+    """Inner branches are numbered by the size of their clade, and then by its taxa."""
+    inner = [f"length_inner{number}" for number in range(1, len(topology.clades) + 1)]
+    return [f"length_{name}" for name in taxa] + (["length_inner"] if len(inner) == 1 else inner)
+
+
+def estimates(batch: Batch) -> Columns:
+    """Each candidate's branch lengths and model parameters, with its number as a suffix."""
+    columns: Columns = {}
+    for tree, (likelihood, optima) in enumerate(zip(batch.likelihoods, batch.optima, strict=True)):
+        names = length_names(likelihood.topology, likelihood.patterns.taxa)
+        values = dict(zip(names, batch.lengths(tree).T, strict=True))
+        values |= likelihood.estimates(optima.parameters, batch.weights)
+        columns |= {f"{name}_{tree + 1}": column for name, column in values.items()}
+    return columns
+
+
+def numbered(name: str, values: Array) -> Columns:
+    return {f"{name}_{number}": column for number, column in enumerate(values.T, start=1)}
+
+
+class CellJob:
+    """Picklable, so that chunks can run anywhere."""
+
+    def __init__(self, study: Study, cell: Cell, seed: int, brent: bool) -> None:
+        self.cell, self.seed, self.brent = cell, seed, brent
+        self.datasets, self.replicates, self.taxa = study.datasets, study.replicates, study.taxa
+        self.topologies = study.candidates.topologies
+        self.priors = study.priors if has_posterior(cell.model, self.topologies) else None
+        self.guides: Guides | None = None
+        self.source: Patterns | None = None
+        self.theory: dict[str, float] = {}
+        self.true_values = dict(self._true_values())
+        n_patterns = min(cell.sites, 4 ** len(self.taxa))
+        if len(self.taxa) <= MAX_TAXA_FOR_PROBABILITIES:
+            expected = expected_patterns(cell.evolver.tree, cell.evolver.model)
+            self._fit_expectation(expected)
+            if len(self.taxa) <= MAX_TAXA_WITHOUT_SEQUENCES:
+                # Folded as far as every model of the study allows, so that they share data sets.
+                self.source = expected.fold(
+                    min((c.model.symmetry for c in study.cells), key=SYMMETRIES.index)
+                )
+                n_patterns = len(self.source.weights)
+        cost = n_patterns * len(self.topologies) * (5 + study.replicates + 500 * bool(study.priors))
+        self.size = max(2_000_000 // cost, 1) if self.source else 1
+
+    def _fit_expectation(self, expected: Patterns) -> None:
+        """Pseudo-true values: the fit to the exact pattern probabilities."""
+        model, folded = self.cell.model, expected.fold(self.cell.model.symmetry)
+        scale = 1e7  # sites, so that the optimiser's precision of 1e-8 in lnL goes far
+        batch = Batch.fit(folded, scale * folded.weights[None], model, self.topologies)
+        possible = expected.weights[expected.weights > 0]
+        divergences = np.maximum(possible @ np.log(possible) - batch.log_likelihoods / scale, 0)
+        columns = numbered("kl_divergence", divergences)
+        columns |= {f"pseudo_true_{name}": column for name, column in estimates(batch).items()}
+        self.theory = {name: float(column[0]) for name, column in columns.items()}
+        self.guides = replace(batch, weights=self.cell.sites * folded.weights[None]).guides()
+
+    def _draw(self, random: np.random.BitGenerator, count: int) -> tuple[Patterns, Array]:
+        cell = self.cell
+        if self.source is None:
+            patterns = cell.evolver.alignment(random, cell.sites).patterns.fold(cell.model.symmetry)
+            return patterns, patterns.weights[None]
+        weights = _core.Sampler(self.source.weights, cell.sites, count).draw(random, count)
+        return self.source.table_for(weights, cell.model.symmetry)
+
+    def analyze(self, start: int) -> Columns:
+        """The data sets of the chunk that starts at this one, counting from 0."""
+        count, place = min(self.size, self.datasets - start), (self.cell.source, start // self.size)
+        patterns, weights = self._draw(stream(self.seed, *place, 0), count)
+        batch = Batch.fit(
+            patterns, weights, self.cell.model, self.topologies, self.guides, self.brent
+        )
+        wins = batch.wins
+        longest = np.column_stack([batch.lengths(t).max(axis=1) for t in range(wins.shape[1])])
+        saturated = ((longest >= SATURATED_LENGTH) & (wins > 0)).any(axis=1)
+        constant = _core.weighted_means(weights, patterns.variable) == 0
+        columns = {
+            "dataset": np.arange(start + 1, start + count + 1),
+            "status": STATUSES[np.where(constant, 2, saturated)],
+            **numbered("log_likelihood", batch.log_likelihoods),
+            **numbered("win", wins),
+        }
+        if self.replicates:
+            columns |= numbered(
+                "support", batch.supports(self.replicates, stream(self.seed, *place, 1))
+            )
+        if self.priors:
+            columns |= numbered("posterior", posteriors(batch.log_marginals(self.priors)))
+        return columns | estimates(batch)
+
+    def _true_values(self) -> Iterator[tuple[str, float]]:
+        """What each estimate is in the generating tree and model, where it has a meaning there."""
+        tree, truth = self.cell.evolver.tree, self.cell.evolver.model
+        values = dict(zip(FREQUENCY_NAMES, truth.frequencies or (), strict=True))
+        values |= {"p_invariable": truth.p_invariable or 0.0} | truth.parameters
+        if (truth.family.name == "F84") != (self.cell.model.family.name == "F84"):
+            values.pop("kappa", None)
+        for number, topology in enumerate(self.topologies, start=1):
+            shape = Topology.of_tree(tree, self.taxa, topology.rooted)
+            lengths = dict(zip(shape.branches, shape.lengths_in(tree, self.taxa), strict=True))
+            for name, clade in zip(
+                length_names(topology, self.taxa), topology.branches, strict=True
+            ):
+                yield f"{name}_{number}", lengths.get(clade, 0.0)
+            yield from ((f"{name}_{number}", value) for name, value in values.items())
