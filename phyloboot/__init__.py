@@ -7,11 +7,14 @@ from phyloboot._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from phyloboot.alignment import Alignment as Alignment
+    from phyloboot.api.comparing import compare as compare
+    from phyloboot.api.comparing import stability as stability
     from phyloboot.api.generate import resample as resample
     from phyloboot.api.generate import simulate as simulate
     from phyloboot.api.infer import fit as fit
     from phyloboot.api.infer import infer as infer
     from phyloboot.api.infer import log_likelihood as log_likelihood
+    from phyloboot.api.reproducing import reproduce as reproduce
     from phyloboot.api.stored import load_result as load_result
     from phyloboot.api.studies import posterior as posterior
     from phyloboot.api.studies import study as study
@@ -45,6 +48,9 @@ _HOMES = {
     "resample": "api.generate",
     "study": "api.studies",
     "posterior": "api.studies",
+    "compare": "api.comparing",
+    "stability": "api.comparing",
+    "reproduce": "api.reproducing",
     "read_tree": "io.trees",
     "read_trees": "io.trees",
 }
@@ -52,6 +58,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "theory":
+        return import_module("phyloboot.theory")
     if name not in _HOMES:
         raise AttributeError(f"module 'phyloboot' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"phyloboot.{_HOMES[name]}"), name)

@@ -113,14 +113,18 @@ class Model:
         shares = tuple(values[name] for name in FREQUENCY_NAMES)
         return replace(model, frequency_source="given", frequencies=shares)
 
-    def rate_matrix(self) -> Array:
-        """Q, scaled to one substitution per unit of length. The model must have its values."""
+    def exchangeabilities(self) -> Array:
+        """For each pair of bases. The model must have its values."""
         pi = np.array(self.frequencies)
         exchange = np.array([1.0, *(self.rates or ())])[list(self.family.rate_classes)]
         if self.family.name == "F84":
             exchange[[1, 4]] = 1 + exchange[1] / np.maximum([pi[0] + pi[2], pi[1] + pi[3]], 1e-300)
-        matrix = np.zeros((4, 4))
-        matrix[np.triu_indices(4, 1)] = exchange
+        return exchange
+
+    def rate_matrix(self) -> Array:
+        """Q, scaled to one substitution per unit of length."""
+        pi, matrix = np.array(self.frequencies), np.zeros((4, 4))
+        matrix[np.triu_indices(4, 1)] = self.exchangeabilities()
         matrix = (matrix + matrix.T) * pi * (pi > 0)[:, None]
         leaving = matrix.sum(axis=1)
         if not pi @ leaving > 0:

@@ -97,3 +97,10 @@ def test_hard_quartets_against_importance_sampling(tree):
             spread = 1.3 * np.sqrt(special.softmax(logs) @ (lengths - mean) ** 2)
         expected.append(special.logsumexp(logs) - np.log(len(logs)))
     assert special.softmax(ours) == pytest.approx(special.softmax(expected), abs=0.005)
+
+
+def test_saturated_data_under_wide_priors():
+    """Plain Monte Carlo over the prior gives 0.333, 0.328 and 0.339."""
+    data = phyloboot.simulate("((a:2,b:2):.1,c:2,d:2);", sites=1000, seed=3)
+    found = phyloboot.posterior(data, prior_inner=1, prior_tip=10)
+    assert list(found.values()) == pytest.approx([0.333, 0.328, 0.339], abs=0.015)

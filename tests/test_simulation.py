@@ -11,6 +11,7 @@ from conftest import PRIMATES, peer, run
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from xopen import xopen
 
 import phyloboot
 from phyloboot import InputError, Model
@@ -176,8 +177,7 @@ def test_resampled_alignments_are_their_weights(n_sites, data, jackknife, fracti
     for replicate, weights in pairs:
         assert (replicate.states == alignment.states.repeat(weights, axis=1)).all()
         assert not jackknife or weights.max() == 1
-        if block == 1 or not jackknife:
-            assert weights.sum() == max(round(n_sites * (fraction or (0.5 if jackknife else 1))), 1)
+        assert weights.sum() == max(round(n_sites * (fraction or (0.5 if jackknife else 1))), 1)
 
 
 def test_resampling_laws():
@@ -207,3 +207,11 @@ def test_resample_command(primates, here):
     assert written == [a.to_dict() for a in phyloboot.resample(primates, replicates=4, seed=3)]
     assert len(Counter(map(str, written))) == 4
     assert "--force" in run("resample", PRIMATES, "-o", "out", status=2).stderr
+
+
+@pytest.mark.parametrize("ending", ["gz", "bz2", "xz", "zst"])
+def test_the_ending_decides_format_and_compression(ending, here):
+    data = phyloboot.simulate(TREE, sites=99, seed=1, output=f"data.nex.{ending}")
+    with xopen(f"data.nex.{ending}") as file:
+        assert file.readline() == "#NEXUS\n"
+    assert phyloboot.read_alignment(f"data.nex.{ending}").to_dict() == data.to_dict()

@@ -259,3 +259,12 @@ def test_format_1_still_opens():
     result = phyloboot.load_result(DATA / "stored" / "study_1")
     assert result.datasets["dataset"].tolist() == [1, 2] * 4
     assert result.summary["sites"].tolist() == [300, 300, 1000, 1000]
+
+
+def test_nested_models_have_true_values_and_no_name_collides():
+    tree = "((inner:0.5,b:0.2):0.05,c:0.1,d:0.3);"
+    summary = phyloboot.study(
+        spec(50, 0, {"model": "TN93"}, tree=tree, model="K2P{4}", sites=10**5)
+    ).summary
+    assert abs(summary["bias_kappa_CT_3"]) < 0.03
+    assert summary["pseudo_true_length_tip_inner_3"] == pytest.approx(0.5, abs=1e-5)

@@ -8,9 +8,13 @@ cdef inline double tie_margin(double log_likelihood) noexcept nogil:
     return 100.0 * precision_of(log_likelihood)
 
 
-def tie_margin_of(double log_likelihood):
-    """Log-likelihoods that differ by no more than this are tied."""
-    return tie_margin(log_likelihood)
+def tie_margins(const double[:] log_likelihoods not None):
+    """Log-likelihoods that are no more than this below each are tied with it."""
+    cdef double[::1] margins = np.empty(log_likelihoods.shape[0])
+    cdef Py_ssize_t index
+    for index in range(margins.shape[0]):
+        margins[index] = tie_margin(log_likelihoods[index])
+    return margins.base
 
 
 cdef struct Runner:

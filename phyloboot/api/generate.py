@@ -11,10 +11,9 @@ from typing import Any
 
 from phyloboot.api import options
 from phyloboot.errors import InputError, whole_number
-from phyloboot.io.files import atomic_file
 from phyloboot.io.text import FilePath
 from phyloboot.io.trees import read_tree
-from phyloboot.io.writers import FORMATS, template_for
+from phyloboot.io.writers import FORMATS, data_file, format_for, template_for
 from phyloboot.limits import MAX_REPLICATES, MAX_SITES, check_memory
 from phyloboot.model import Model
 from phyloboot.parallel import Workers
@@ -47,6 +46,8 @@ def simulate(
         from phyloboot.api.stored import load_result
 
         tree = load_result(tree)
+        if not hasattr(tree, "fitted_model"):
+            raise InputError("That result has no fitted tree. Give the folder of an infer run.")
     sites = getattr(getattr(tree, "alignment", tree), "n_sites", None) if sites is None else sites
     if sites is None:
         raise InputError("Say how many sites to simulate, with --sites.")
@@ -55,7 +56,7 @@ def simulate(
     series = Simulations(
         options.seed_or_drawn(seed),
         count,
-        _format(format, count, FORMATS),
+        _format(format, output, count, FORMATS),
         evolver,
         whole_number("Sites", sites, 1, MAX_SITES),
         bool(ancestral),
@@ -92,7 +93,7 @@ def resample(
     series = Resamples(
         options.seed_or_drawn(seed),
         count,
-        _format(format, count, (*FORMATS, "weights")),
+        _format(format, output, count, (*FORMATS, "weights")),
         data,
         Resampler(int(data.n_sites), bool(jackknife), fraction, block),
     )
@@ -100,9 +101,9 @@ def resample(
     return series
 
 
-def _format(name: str | None, count: int, known: Sequence[str]) -> str:
+def _format(name: str | None, path: FilePath | None, count: int, known: Sequence[str]) -> str:
     """FASTA has no way to mark where a data set ends."""
-    name = (name or ("fasta" if count == 1 else "phylip")).lower()
+    name = format_for(path, name, "fasta" if count == 1 else "phylip")
     if name not in known:
         raise InputError(f"The format must be one of {', '.join(known)}, not {name!r}.")
     return name
@@ -132,7 +133,7 @@ def _write(
         files: list[Any] = [
             sys.stdout.buffer
             if path == "-"
-            else path and stack.enter_context(atomic_file(path, force=force))
+            else path and stack.enter_context(data_file(path, force=force))
             for path in paths
         ]
         # Several huge data sets at once could exhaust the memory.

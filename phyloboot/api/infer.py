@@ -7,8 +7,8 @@ from concurrent.futures import Executor
 from typing import Any
 
 from phyloboot.api import options
-from phyloboot.errors import InputError, whole_number
-from phyloboot.inference.analysis import analyze
+from phyloboot.errors import whole_number
+from phyloboot.inference.analysis import Analysis
 from phyloboot.inference.bootstrap import REPLICATE_TREES
 from phyloboot.inference.candidates import Candidates
 from phyloboot.inference.fit import Fit, evaluate_tree, fit_topology
@@ -50,10 +50,8 @@ def infer(
     """
     named_model = options.model_or_auto(model)
     replicates = whole_number("Replicates", replicates, 0, MAX_REPLICATES)
-    if clock and outgroup is not None:
-        raise InputError("Under --clock the data place the root, so --outgroup cannot.")
     data = options.chosen_data(alignment, taxa, complete_sites, dataset)
-    root = [] if outgroup is None else options.chosen_names("--outgroup", outgroup, data.taxa)
+    root = options.outgroup_names(outgroup, clock, data.taxa)
     candidates = Candidates.collect(data.patterns.taxa, bool(clock), trees)
     chosen = {
         "model": str(named_model or "auto"),
@@ -75,8 +73,7 @@ def infer(
             | {
                 "command": "infer",
                 "data": data.digest,
-                "trees": candidates.digest,
-                "clock": bool(clock),
+                **candidates.identity,
                 "replicates": replicates,
             }
         ),
@@ -84,7 +81,9 @@ def infer(
         if run.folder and run.folder.finished:
             return Result.from_dict(run.folder.finished)
         provenance = options.provenance(**chosen, optimizer=optimizer)
-        result = analyze(data, named_model, candidates, replicates, root, run, provenance)
+        result = Analysis.run(data, named_model, candidates, run).result(
+            replicates, root, run, provenance
+        )
         if run.folder:
             run.folder.write(BEST_TREE, f"{result.tree}\n")
             run.folder.finish(result.to_dict())

@@ -74,6 +74,14 @@ def chosen_names(option: str, names: str | Sequence[str], known: Sequence[str]) 
     return chosen
 
 
+def outgroup_names(
+    outgroup: str | Sequence[str] | None, clock: bool, known: Sequence[str]
+) -> list[str]:
+    if clock and outgroup is not None:
+        raise InputError("Under --clock the data place the root, so --outgroup cannot.")
+    return [] if outgroup is None else chosen_names("--outgroup", outgroup, known)
+
+
 @contextmanager
 def running(
     *,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from phyloboot.errors import InputError
+from phyloboot.inference.comparison import Comparison
 from phyloboot.inference.result import Result
 from phyloboot.io.folder import RESULT, UNFINISHED, read_stored
 from phyloboot.io.text import FilePath, library_errors, naming
@@ -19,6 +20,11 @@ def load_result(path: FilePath) -> Any:
         raise InputError(f"The run in {path} is unfinished. Repeat its command to resume it.")
     document = read_stored(file)
     with naming(file), library_errors("a result", "It may have been edited."):
-        if document["run"]["command"] == "study":
+        command = document["run"]["command"]
+        if command == "study":
             return StudyResult.from_dict(document, file.parent.resolve())
-        return Result.from_dict(document)
+        if command == "reproduce":
+            from phyloboot.studies.published import Reproduction
+
+            return Reproduction.from_dict(document)
+        return (Comparison if command == "compare" else Result).from_dict(document)

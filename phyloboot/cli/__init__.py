@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from phyloboot._version import __version__
+from phyloboot.cli.compare import compare, reproduce
 from phyloboot.cli.generate import resample, simulate
 from phyloboot.cli.infer import infer
 from phyloboot.cli.study import study
@@ -38,7 +39,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[infer, simulate, resample, study],
+    commands=[infer, compare, simulate, resample, study, reproduce],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="phyloboot")

@@ -13,6 +13,7 @@ from phyloboot.inference.likelihood import Likelihood, Optima
 from phyloboot.inference.posterior import Priors, log_marginals
 from phyloboot.model import Model
 from phyloboot.patterns import Array, Patterns
+from phyloboot.theory.selection import winning_shares
 from phyloboot.topology import Topology
 
 # For each candidate: parameters near the data sets' optima, and the inverse curvature there.
@@ -65,10 +66,7 @@ class Batch:
     @property
     def wins(self) -> Array:
         """1 for each data set's best candidate, shared among ties."""
-        values = self.log_likelihoods
-        top = values.max(axis=1, keepdims=True)
-        tied = values >= top - _core.tie_margin_of(top.min())
-        return tied / tied.sum(axis=1, keepdims=True)
+        return winning_shares(self.log_likelihoods)
 
     def lengths(self, tree: int) -> Array:
         return self.likelihoods[tree].branch_lengths(self.optima[tree].parameters)

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from phyloboot import _core
+import numpy as np
+
 from phyloboot.errors import InputError
 from phyloboot.inference.diagnostics import root_warning
 from phyloboot.inference.fit import Fit
 from phyloboot.io.trees import matched_to, read_trees
 from phyloboot.patterns import Array
+from phyloboot.theory.selection import winning_shares
 from phyloboot.topology import MAX_ENUMERATED, Topology, all_topologies
 from phyloboot.tree import Tree
 
@@ -63,12 +65,13 @@ class Candidates:
         return self.topologies[0].rooted
 
     @property
-    def digest(self) -> str | None:
-        """Identifies given candidates, so that a run is resumed only on the same."""
+    def identity(self) -> dict[str, Any]:
+        """So that a run is resumed only on the same."""
         import hashlib
 
         text = ";".join(",".join(map(hex, topology.clades)) for topology in self.topologies)
-        return hashlib.sha256(text.encode()).hexdigest() if self.given else None
+        digest = hashlib.sha256(text.encode()).hexdigest()
+        return {"trees": digest if self.given else None, "clock": self.clock}
 
     def split_support(self, clade: int, supports: Array | None) -> float | None:
         """None where every candidate has the split, for then the data had no say."""
@@ -80,6 +83,6 @@ class Candidates:
 
 def tied_for_best(fits: Sequence[Fit]) -> list[Fit]:
     """In an order that does not depend on the order of the fits."""
-    top = max(fit.log_likelihood for fit in fits)
-    tied = [fit for fit in fits if fit.log_likelihood >= top - _core.tie_margin_of(top)]
+    shares = winning_shares(np.array([[fit.log_likelihood for fit in fits]]))[0]
+    tied = [fit for fit, share in zip(fits, shares, strict=True) if share]
     return sorted(tied, key=lambda fit: fit.topology)

@@ -75,13 +75,16 @@ class Fit:
         weights = self.likelihood.patterns.weights
         return self.likelihood.pattern_log_likelihoods(self.optimum[None], weights[None])[0]
 
+    @property
+    def unfolded_log_likelihoods(self) -> Array:
+        """For each of `alignment.patterns`."""
+        values, patterns = self.pattern_log_likelihoods, self.likelihood.patterns
+        return values if patterns is self.alignment.patterns else values[patterns.of_column]
+
     @cached_property
     def site_log_likelihoods(self) -> Array:
         """For each column of the alignment."""
-        values, patterns = self.pattern_log_likelihoods, self.likelihood.patterns
-        if patterns is not self.alignment.patterns:
-            values = values[patterns.of_column]
-        return values[self.alignment.patterns.of_column]
+        return self.unfolded_log_likelihoods[self.alignment.patterns.of_column]
 
     @property
     def warnings(self) -> list[str]:

@@ -15,7 +15,7 @@ from phyloboot.patterns import Array, Patterns
 from phyloboot.topology import Topology
 
 # Below this cost, several starts run side by side in one vector for about the price of one.
-CHEAP = 20_000
+CHEAP = 6000
 # A longer branch is no place to start from: the likelihood may be flat there.
 LONGEST_START = 3.0
 # Local optima are common on fewer sites than this, or with a longer branch than this.
@@ -97,7 +97,7 @@ class Likelihood:
         return Optima(parameters.take(best, axis=0), values.take(best))
 
     def _is_strained(self, optima: Array, weights: Array) -> NDArray[np.bool_]:
-        """Whether each fit is rough, or has a branch that would like to be far below 0."""
+        """Whether each fit is rough, or has collapsed with long branches or under a steep slope."""
         strained = self.is_rough(optima, weights)
         tree = slice(self.n_tree_parameters)
         if (optima[:, tree] == float(self.topology.rooted)).any():
@@ -105,6 +105,7 @@ class Likelihood:
             _, gradients, variances, _ = self.surface.evaluate(
                 optima, weights, frequencies, gradients=True, variances=True
             )
+            strained |= self.branch_lengths(optima).mean(axis=1) > ROUGH_LENGTH / 4
             strained |= (gradients**2 * variances)[:, tree].max(axis=1) > STRAIN
         return strained
 

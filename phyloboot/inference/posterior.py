@@ -16,7 +16,7 @@ from itertools import combinations, product
 import numpy as np
 
 from phyloboot.errors import InputError
-from phyloboot.inference.likelihood import Likelihood
+from phyloboot.inference.likelihood import ROUGH_LENGTH, Likelihood
 from phyloboot.model import Model
 from phyloboot.patterns import Array, Patterns
 from phyloboot.topology import Topology
@@ -62,7 +62,10 @@ def log_marginals(
     step = 64  # rows at a time, so that the arrays stay in the cache
     integrand = _Integrand(patterns, topology, priors)
     blocks = [slice(start, start + step) for start in range(0, len(weights), step)]
-    return np.concatenate([integrand.integrate(weights[rows], lengths[rows]) for rows in blocks])
+    found = np.concatenate([integrand.integrate(weights[rows], lengths[rows]) for rows in blocks])
+    for row in np.flatnonzero(lengths.max(axis=1) > ROUGH_LENGTH):
+        found[row] = integrand.sample(weights[row : row + 1])
+    return found
 
 
 class _Integrand:
@@ -122,6 +125,41 @@ class _Integrand:
             + np.log(terms @ node_weights * (high - low)[:, 0] / self.priors.inner)
             + constant
         )
+
+    def sample(self, weights: Array) -> float:
+        """Near saturation the likelihood has plateaus, not a peak. Importance sampling copes: from
+        fixed draws, with each length from its prior or from a gamma fitted to the last round."""
+        means = np.array([self.priors.tip] * len(self.tips) + [self.priors.inner])
+        centre, spread, generator = (
+            np.minimum(means, 1),
+            np.minimum(means, 1),
+            np.random.default_rng(0),
+        )
+        for count in (10_000, 10_000, 10_000, 10_000, 100_000):
+            shape = np.clip((centre / spread) ** 2, 1, 1e6)
+            scale, size = centre / shape, (count, len(means))
+            from_prior = generator.random(size) < 0.2
+            x = np.where(
+                from_prior, generator.exponential(means, size), generator.gamma(shape, scale, size)
+            )
+            fitted = (
+                (shape - 1) * np.log(x)
+                - x / scale
+                - shape * np.log(scale)
+                - list(map(math.lgamma, shape))
+            )
+            proposal = np.logaddexp(np.log(0.2 / means) - x / means, np.log(0.8) + fitted).sum(
+                axis=1
+            )
+            logs = (
+                self._engine(weights, x[None, :, -1], np.sqrt(x[None, :, :-1]), False)[0][0]
+                - proposal
+            )
+            # The best 200 count alike at least, so that one lucky draw cannot take over.
+            shares = np.exp(np.minimum(logs - np.partition(logs, -200)[-200], 0))
+            centre = shares @ x / shares.sum()
+            spread = 1.3 * np.sqrt(shares @ (x - centre) ** 2 / shares.sum())
+        return float(np.logaddexp.reduce(logs) - math.log(count) - np.log(means).sum())
 
     def _engine(
         self, weights: Array, inner: Array, y: Array, gradients: bool

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, ClassVar
 
 from phyloboot.io.trees import read_tree
 from phyloboot.tree import Tree
@@ -15,6 +15,10 @@ class Split:
 
     taxa: tuple[str, ...]
     support: float | None
+    support_se: float | None = None  # the Monte Carlo standard error
+    # How often the best of three equally good resolutions gets this much support, in large samples.
+    star_tail: float | None = None
+    star_tail_se: float | None = None
 
 
 @dataclass(frozen=True)
@@ -59,30 +63,33 @@ class Result:
     warnings: list[str]
     provenance: dict[str, Any]
 
+    candidate_type: ClassVar[type[Candidate]] = Candidate
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as `--json` prints them."""
-        return vars(self) | {
+        return {name: x for name, x in vars(self).items() if name[0] != "_"} | {
             "taxa": list(self.taxa),
             "tree": self.tree.newick,
             "splits": [vars(split) | {"taxa": list(split.taxa)} for split in self.splits],
-            "trees": [
-                {"newick": c.newick, "log_likelihood": c.log_likelihood, "support": c.support}
-                for c in self.trees
-            ],
+            "trees": [{"newick": c.newick} | _without(vars(c), "tree") for c in self.trees],
             "models": [dict(vars(score)) for score in self.models],
         }
 
     @classmethod
-    def from_dict(cls, document: dict[str, Any]) -> Result:
-        values = {field.name: document[field.name] for field in fields(cls)}
+    def from_dict(cls, document: dict[str, Any]) -> Any:
+        values = {field.name: document[field.name] for field in fields(cls) if field.compare}
         values["taxa"], values["tree"] = tuple(values["taxa"]), read_tree(values["tree"])
         values["splits"] = [Split(**s | {"taxa": tuple(s["taxa"])}) for s in values["splits"]]
         values["trees"] = [
-            Candidate(read_tree(c["newick"]), c["log_likelihood"], c["support"])
+            cls.candidate_type(read_tree(c["newick"]), **_without(c, "newick"))
             for c in values["trees"]
         ]
         values["models"] = [ModelScore(**score) for score in values["models"]]
         return cls(**values)
+
+
+def _without(values: dict[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key != name}
 
 
 def percent(support: float) -> str:

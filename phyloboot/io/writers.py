@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,12 +87,37 @@ def format_alignment(alignment: Alignment, format_name: str) -> bytes:
     return b"".join(template.parts(letters)) + "\n".join(["", *lines, "\n"]).encode()
 
 
+def format_for(path: FilePath | None, name: str | None, default: str) -> str:
+    """The format that was asked for, or that the path's ending names."""
+    endings = {ending.lower()[1:4] for ending in Path(path or "").suffixes}
+    return (
+        name
+        or next(
+            (f for f in FORMATS[1:3] if f[:3] in endings),
+            "fasta" if endings & {"fa", "fas"} else default,
+        )
+    ).lower()
+
+
+@contextmanager
+def data_file(path: FilePath, *, force: bool) -> Iterator[BinaryIO]:
+    """An atomic file, compressed if its name says so."""
+    from xopen import xopen
+
+    ending: Any = Path(path).suffix[1:]
+    with atomic_file(path, force=force) as file:
+        if ending in ("gz", "bz2", "xz", "zst"):
+            with xopen(file, "wb", format=ending, threads=0) as compressed:
+                yield compressed
+        else:
+            yield file
+
+
 def write_alignment(
-    alignment: object, path: FilePath, format: str = "fasta", *, force: bool = False
+    alignment: object, path: FilePath, format: str | None = None, *, force: bool = False
 ) -> None:
     """Write FASTA, PHYLIP, NEXUS or PAML's pattern counts. The file appears whole or not at all."""
-    data = as_alignment(alignment)
-    start = template_for(data.taxa, format.lower()).start
-    with atomic_file(path, force=force) as file:
-        file.write(start)
-        file.write(format_alignment(data, format.lower()))
+    data, name = as_alignment(alignment), format_for(path, format, "fasta")
+    with data_file(path, force=force) as file:
+        file.write(template_for(data.taxa, name).start)
+        file.write(format_alignment(data, name))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +19,7 @@ from phyloboot.patterns import Array
 from phyloboot.studies.summary import MEASURES, N_BINS, triangle_of
 
 if TYPE_CHECKING:
+    from phyloboot.studies.published import Panel
     from phyloboot.studies.result import StudyResult
 
 COLORS = {"support": "#2a6f97", "posterior": "#d9822b"}
@@ -129,20 +131,59 @@ def histogram_figure(
     return figure
 
 
+def published_figure(panels: Sequence[Panel]) -> Figure:
+    if panels[0].laws is None:
+        return ternary_figure([(panel.title, panel.counts) for panel in panels])
+    columns = 2 if len(panels) == 4 else 4
+    figure = histogram_figure([(panel.title, panel.counts) for panel in panels], "P", columns)
+    for axis, panel in zip(figure.axes, panels, strict=True):
+        for place, counts in enumerate((panel.laws or {}).values()):
+            centres = (np.arange(N_BINS) + 0.275 + 0.45 * place) / N_BINS
+            density = np.array(counts) / sum(counts) * N_BINS
+            axis.plot(
+                centres,
+                density,
+                ".",
+                color="black",
+                markersize=2.5,
+                label="Limit law" * (not place),
+            )
+    figure.axes[0].legend(frameon=False, fontsize=8)
+    return figure
+
+
+def _title(result: StudyResult, row: dict[str, Any]) -> str:
+    """The settings that tell a cell from the others."""
+    lengths = {n: f"{m[1]} {row[n]:g}" for n in row if (m := re.fullmatch("true_(.*)_length", n))}
+    texts = (lengths or {"tree": f"cell {row['cell']}"}) | {
+        "true_model": f"truth {row['true_model']}",
+        "model": row["model"],
+        "sites": f"{row['sites']:,} sites",
+    }
+    varying = [text for name, text in texts.items() if len(set(result.summary[name].tolist())) > 1]
+    return ", ".join(varying) or texts["sites"]
+
+
 def study_figures(result: StudyResult) -> dict[str, Figure]:
     """The ternary density of (P1, P2, P3), and histograms of P1, for the first 24 cells."""
     shown = [cell for cell in result.cells if cell["bins"]][:MOST_PANELS]
     ternary = [
-        (f"{LABELS[measure]}, {result.title(cell)}", cell["bins"][f"ternary_{measure}"])
+        (
+            f"{LABELS[measure]}, {_title(result, cell['summary'])}",
+            cell["bins"][f"ternary_{measure}"],
+        )
         for measure in MEASURES
         for cell in shown
         if f"ternary_{measure}" in cell["bins"]
     ]
     histograms = [
-        (result.title(cell), {m: cell["bins"][m] for m in MEASURES if m in cell["bins"]})
+        (
+            _title(result, cell["summary"]),
+            {m: cell["bins"][m] for m in MEASURES if m in cell["bins"]},
+        )
         for cell in shown
     ]
-    columns = len(shown) if len(shown) <= 4 else 3 if len(shown) % 3 == 0 else 4
+    columns = len(shown) if len(shown) <= 4 else 3 if len(shown) in (6, 9) else 4
     first = result.candidates[0]
     figures = {
         "support": histogram_figure(

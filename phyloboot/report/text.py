@@ -40,13 +40,36 @@ def infer_report(result: Result) -> Iterator[str]:
     if len(result.taxa) <= MOST_TAXA_DRAWN:
         yield "\n".join(f"  {line}" for line in draw_tree(result.tree)) + "\n"
     yield f"  {result.tree}"
+    yield from _splits(result)
     if len(result.trees) > 1:
         yield from _candidates(result)
-    yield from _model(result)
+    yield from model_lines(result)
     yield Heading("Run")
     yield f"  {len(result.taxa)} taxa, {result.n_sites:,} sites, lnL {result.log_likelihood:.4f}"
     refits = " (lengths and model refitted in each)" if result.replicates else ""
     yield f"  {result.replicates:,} bootstrap replicates{refits}, seed {result.seed}"
+
+
+def _splits(result: Result) -> Iterator[str]:
+    splits = sorted(
+        (s for s in result.splits if s.support is not None), key=lambda s: s.support or 0
+    )
+    if not splits:
+        return
+    yield Heading("Splits, weakest first")
+    rows = [
+        (
+            f"{percent(split.support or 0)} ±{100 * (split.support_se or 0):.1f}",
+            f"{split.star_tail:.4f} ±{split.star_tail_se:.4f}",
+            ", ".join(split.taxa[:6]) + f" and {len(split.taxa) - 6} more" * (len(split.taxa) > 6),
+        )
+        for split in splits[:MOST_ROWS]
+    ]
+    yield from table(("support", "star tail", ""), rows)
+    if len(splits) > MOST_ROWS:
+        yield f"  and {len(splits) - MOST_ROWS} more, which --json lists"
+    yield "  The star tail is how often support this high turns up in a long alignment when the"
+    yield "  three ways to resolve a branch are equally good. ± is the Monte Carlo error."
 
 
 def _candidates(result: Result) -> Iterator[str]:
@@ -70,7 +93,7 @@ def _candidates(result: Result) -> Iterator[str]:
         yield "  Support is among these candidates only. A split that they all share has none."
 
 
-def _model(result: Result) -> Iterator[str]:
+def model_lines(result: Result) -> Iterator[str]:
     choice = ""
     if result.models:
         best, second = result.models[:2]

@@ -58,9 +58,11 @@ class Evolver:
     @cached_property
     def named_tree(self) -> Tree:
         """With inner nodes numbered as PAML numbers them: on from the tips, in pre-order."""
-        labels = list(self.tree.labels)
+        labels, stem = list(self.tree.labels), "node"
+        while any(name.startswith(stem) for name in self.tree.taxa):
+            stem = f"inner_{stem}"
         for number, node in enumerate(self.inner_nodes, start=len(self.tree.tips) + 1):
-            labels[node] = f"node{number}"
+            labels[node] = f"{stem}{number}"
         return Tree(self.tree.parents, tuple(labels), self.tree.lengths)
 
     @property
@@ -94,6 +96,3 @@ class Evolver:
             )
             rows[:, block] = evolved[nodes]
         return rows, rates
-
-    def alignment(self, random: np.random.BitGenerator, n_sites: int) -> Alignment:
-        return Alignment(self.tree.taxa, self.evolve(random, n_sites, CODES)[0])

@@ -15,14 +15,14 @@ class Resampler:
 
     def __init__(self, n_sites: int, jackknife: bool, fraction: float | None, block: int) -> None:
         fraction = (0.5 if jackknife else 1.0) if fraction is None else fraction
-        if not 0 < fraction <= (1 if jackknife else 1e9):
+        if not isinstance(fraction, int | float) or not 0 < fraction <= (1 if jackknife else 1e9):
             raise InputError(
                 f"The fraction must be above 0, and at most 1 for a jackknife, not {fraction}."
             )
         if block > n_sites:
             raise InputError(f"A block of {block} is longer than the alignment's {n_sites} sites.")
         self.n_sites, self.jackknife, self.block = n_sites, jackknife, block
-        self.fraction, self.sample_size = fraction, max(round(fraction * n_sites), 1)
+        self.sample_size = max(round(fraction * n_sites), 1)
         check_limit(self.sample_size, MAX_SITES, "sites")
         self.starts = _core.Sampler(np.ones(n_sites), self.sample_size // block, 1)
 
@@ -30,10 +30,16 @@ class Resampler:
         """How often each site is taken: (count, sites)."""
         generator, n_sites, block = np.random.Generator(random), self.n_sites, self.block
         if self.jackknife:
-            n_blocks = -(-n_sites // block)
-            kept = np.arange(n_blocks) < max(round(self.fraction * n_blocks), 1)
-            shuffled = generator.permuted(np.tile(kept, (count, 1)), axis=1)
-            return shuffled.repeat(block, axis=1)[:, :n_sites].astype(np.int64)
+            # The blocks in a random order, from a random first site, until the sample is full.
+            blocks = (
+                (np.arange(n_sites) + generator.integers(n_sites, size=(count, 1)))
+                % n_sites
+                // block
+            )
+            turns = np.take_along_axis(generator.random((count, n_sites)), blocks, axis=1)
+            kept = np.zeros((count, n_sites), np.int64)
+            np.put_along_axis(kept, turns.argsort(kind="stable")[:, : self.sample_size], 1, axis=1)
+            return kept
         weights = self.starts.draw(random, count).astype(np.int64)
         if block > 1:
             running = np.hstack([weights[:, -block:], weights]).cumsum(axis=1)

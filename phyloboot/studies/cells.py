@@ -13,23 +13,23 @@ from phyloboot import _core
 from phyloboot.inference.batch import Batch, Guides
 from phyloboot.inference.diagnostics import SATURATED_LENGTH
 from phyloboot.inference.posterior import has_posterior, posteriors
-from phyloboot.model import FREQUENCY_NAMES
+from phyloboot.model import FREQUENCY_NAMES, Model
 from phyloboot.parallel import stream
 from phyloboot.patterns import Array, Patterns
 from phyloboot.simulation.probabilities import MAX_TAXA_FOR_PROBABILITIES, expected_patterns
+from phyloboot.simulation.source import PatternSource
 from phyloboot.studies.specification import Cell, Study
 from phyloboot.topology import Topology
 
 Columns = dict[str, NDArray[Any]]
-MAX_TAXA_WITHOUT_SEQUENCES = 6
 STATUSES = np.array(["ok", "saturated", "no_variation"])
-SYMMETRIES = ("none", "transitions", "all")
 
 
 def length_names(topology: Topology, taxa: tuple[str, ...]) -> list[str]:
     """Inner branches are numbered by the size of their clade, and then by its taxa."""
     inner = [f"length_inner{number}" for number in range(1, len(topology.clades) + 1)]
-    return [f"length_{name}" for name in taxa] + (["length_inner"] if len(inner) == 1 else inner)
+    tips = [f"length_tip_{n}" if n.startswith(("inner", "tip_")) else f"length_{n}" for n in taxa]
+    return tips + (["length_inner"] if len(inner) == 1 else inner)
 
 
 def estimates(batch: Batch) -> Columns:
@@ -41,6 +41,17 @@ def estimates(batch: Batch) -> Columns:
         values |= likelihood.estimates(optima.parameters, batch.weights)
         columns |= {f"{name}_{tree + 1}": column for name, column in values.items()}
     return columns
+
+
+def _true_rates(truth: Model, model: Model) -> dict[str, float]:
+    """The rates of `model`'s family that give the true rate matrix, if there are any."""
+    family, exchange = model.family, truth.exchangeabilities()
+    if family == truth.family:
+        return dict(zip(family.rate_names, truth.rates or (), strict=True))
+    rates = [exchange[family.rate_classes.index(c)] for c in range(len(family.rate_names) + 1)]
+    if family.name == "F84" or not np.allclose(exchange, np.take(rates, family.rate_classes)):
+        return {}
+    return dict(zip(family.rate_names, rates[1:], strict=True))
 
 
 def numbered(name: str, values: Array) -> Columns:
@@ -56,21 +67,13 @@ class CellJob:
         self.topologies = study.candidates.topologies
         self.priors = study.priors if has_posterior(cell.model, self.topologies) else None
         self.guides: Guides | None = None
-        self.source: Patterns | None = None
         self.theory: dict[str, float] = {}
         self.true_values = dict(self._true_values())
-        n_patterns = min(cell.sites, 4 ** len(self.taxa))
         if len(self.taxa) <= MAX_TAXA_FOR_PROBABILITIES:
-            expected = expected_patterns(cell.evolver.tree, cell.evolver.model)
-            self._fit_expectation(expected)
-            if len(self.taxa) <= MAX_TAXA_WITHOUT_SEQUENCES:
-                # Folded as far as every model of the study allows, so that they share data sets.
-                self.source = expected.fold(
-                    min((c.model.symmetry for c in study.cells), key=SYMMETRIES.index)
-                )
-                n_patterns = len(self.source.weights)
-        cost = n_patterns * len(self.topologies) * (5 + study.replicates + 500 * bool(study.priors))
-        self.size = max(2_000_000 // cost, 1) if self.source else 1
+            self._fit_expectation(expected_patterns(cell.evolver.tree, cell.evolver.model))
+        self.source = PatternSource(cell.evolver, cell.sites, study.symmetry)
+        work = 5 + study.replicates + 500 * bool(study.priors)
+        self.size = self.source.batch_size(len(self.topologies) * work)
 
     def _fit_expectation(self, expected: Patterns) -> None:
         """Pseudo-true values: the fit to the exact pattern probabilities."""
@@ -85,12 +88,8 @@ class CellJob:
         self.guides = replace(batch, weights=self.cell.sites * folded.weights[None]).guides()
 
     def _draw(self, random: np.random.BitGenerator, count: int) -> tuple[Patterns, Array]:
-        cell = self.cell
-        if self.source is None:
-            patterns = cell.evolver.alignment(random, cell.sites).patterns.fold(cell.model.symmetry)
-            return patterns, patterns.weights[None]
-        weights = _core.Sampler(self.source.weights, cell.sites, count).draw(random, count)
-        return self.source.table_for(weights, cell.model.symmetry)
+        patterns, weights = self.source.draw(random, count)
+        return patterns.table_for(weights, self.cell.model.symmetry)
 
     def analyze(self, start: int) -> Columns:
         """The data sets of the chunk that starts at this one, counting from 0."""
@@ -121,9 +120,9 @@ class CellJob:
         """What each estimate is in the generating tree and model, where it has a meaning there."""
         tree, truth = self.cell.evolver.tree, self.cell.evolver.model
         values = dict(zip(FREQUENCY_NAMES, truth.frequencies or (), strict=True))
-        values |= {"p_invariable": truth.p_invariable or 0.0} | truth.parameters
-        if (truth.family.name == "F84") != (self.cell.model.family.name == "F84"):
-            values.pop("kappa", None)
+        values |= {"p_invariable": truth.p_invariable or 0.0} | _true_rates(truth, self.cell.model)
+        if truth.gamma != "none":
+            values["alpha"] = truth.parameters["alpha"]
         for number, topology in enumerate(self.topologies, start=1):
             shape = Topology.of_tree(tree, self.taxa, topology.rooted)
             lengths = dict(zip(shape.branches, shape.lengths_in(tree, self.taxa), strict=True))

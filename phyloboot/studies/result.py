@@ -57,26 +57,6 @@ class StudyResult:
             raise InputError("The data sets' rows were not kept.")
         return stack(self._rows)
 
-    def title(self, cell: dict[str, Any]) -> str:
-        """The settings that tell a cell from the others."""
-        row = cell["summary"]
-        parts: list[str] = []
-        named = [name for name in row if name.startswith("true_") and name.endswith("_length")]
-        for name in (*named, *(() if named else ("tree",)), "true_model", "model", "sites"):
-            if len(set(self.summary[name].tolist())) > 1 or (name == "sites" and not parts):
-                texts = {
-                    "tree": f"cell {row['cell']}",
-                    "sites": f"{row['sites']:,} sites",
-                    "model": row["model"],
-                }
-                parts.append(
-                    texts.get(
-                        name,
-                        f"{name[5:].removesuffix('_length').replace('model', 'truth')} {row[name]}",
-                    )
-                )
-        return ", ".join(parts)
-
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__match_args__[:-1]}
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+import numbers
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from phyloboot.errors import InputError, listing, nearest, whole_number
 from phyloboot.inference.candidates import Candidates
@@ -18,6 +21,7 @@ from phyloboot.io.text import FilePath, library_errors, naming, read_text
 from phyloboot.io.trees import NEWICK_START, read_tree, read_trees
 from phyloboot.limits import MAX_CELLS, MAX_REPLICATES, MAX_SITES, check_limit
 from phyloboot.model import Model
+from phyloboot.patterns import Symmetry
 from phyloboot.simulation.evolution import Evolver
 
 EXAMPLES = Path(__file__).with_name("examples")
@@ -60,6 +64,11 @@ class Study:
     candidates: Candidates
     priors: Priors | None  # None without posteriors
 
+    @cached_property
+    def symmetry(self) -> Symmetry:
+        """What every analysis model allows: they share data sets, which are folded this far."""
+        return min((cell.model.symmetry for cell in self.cells), key=get_args(Symmetry).index)
+
     @property
     def taxa(self) -> tuple[str, ...]:
         return tuple(sorted(self.cells[0].evolver.tree.taxa))
@@ -71,8 +80,7 @@ class Study:
             "datasets": self.datasets,
             "replicates": self.replicates,
             "grid": [cell.settings for cell in self.cells],
-            "trees": self.candidates.digest,
-            "clock": self.candidates.clock,
+            **self.candidates.identity,
             "priors": self.priors and vars(self.priors),
         }
 
@@ -87,9 +95,11 @@ def read_study(source: FilePath | Mapping[str, Any]) -> Study:
         return _study(source, Path())
     if source in example_names() and not Path(source).is_file():
         source = EXAMPLES / f"{source}.toml"
+    if not Path(source).exists() and source != "-":
+        raise InputError(f"{source}: no such file. The examples are {listing(example_names())}.")
     with naming(source):
         text = read_text(source).decode()
-        with library_errors("TOML", 'Text needs "straight quotes".'):
+        with library_errors("TOML", 'TOML writes true, 1000 and "text" just so.'):
             document = tomllib.loads(text)
         return _study(document, Path(source).parent)
 
@@ -150,12 +160,14 @@ def _trees(simulate: Mapping[str, Any], folder: Path) -> list[tuple[Any, dict[st
     for name, values in zip(lengths, axes, strict=True):
         if not any(f"{{{name}}}" in str(tree) for tree in trees):
             raise InputError(f"No tree uses {{{name}}}, which 'lengths' defines.")
-        if not all(isinstance(value, int | float) for value in values):
+        if not all(isinstance(value, numbers.Real) for value in values):
             raise InputError(f"The lengths for {name!r} must be numbers.")
     filled = []
     for tree, values in product(trees, product(*axes)):
         for name, value in zip(lengths, values, strict=True):
             tree = str(tree).replace(f"{{{name}}}", str(value))
+        if isinstance(tree, str) and (unknown := re.search(r":\s*\{(\w*)\}", tree)):
+            raise InputError(f"A tree uses {{{unknown[1]}}}, which 'lengths' does not define.")
         chosen = {f"true_{name}_length": float(v) for name, v in zip(lengths, values, strict=True)}
         filled.append((read_tree(_located(tree, folder)), chosen))
     return filled

@@ -1,0 +1,181 @@
+"""The verbs that say how sure a ranking is."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from phyloboot.api import options
+from phyloboot.errors import InputError, whole_number
+from phyloboot.inference import stability as figures
+from phyloboot.inference.analysis import Analysis
+from phyloboot.inference.candidates import Candidates
+from phyloboot.inference.comparison import Comparison, compare_trees, consel_text
+from phyloboot.inference.parametric import adequacy_test, sowh_test
+from phyloboot.inference.posterior import Priors
+from phyloboot.inference.stability import Figure, Fixed
+from phyloboot.io.files import atomic_file
+from phyloboot.io.text import FilePath
+from phyloboot.io.trees import matched_to, read_tree
+from phyloboot.limits import MAX_REPLICATES, MAX_SITES
+from phyloboot.model import Model
+from phyloboot.simulation.probabilities import MAX_TAXA_FOR_PROBABILITIES
+from phyloboot.topology import Topology, clades_of
+
+SITE_FILE = "sites.sitelh"
+MAX_SIMULATIONS = 10**7
+
+
+def compare(
+    alignment: Any,
+    *,
+    model: str | Model = "auto",
+    clock: bool = False,
+    trees: Any = None,
+    taxa: str | Sequence[str] | None = None,
+    outgroup: str | Sequence[str] | None = None,
+    complete_sites: bool = False,
+    dataset: int | None = None,
+    replicates: int = 10_000,
+    confidence: float = 0.95,
+    sowh: Any = None,
+    adequacy: bool = False,
+    simulations: int = 1000,
+    prior_inner: float = Priors.inner,
+    prior_tip: float = Priors.tip,
+    site_log_likelihoods: FilePath | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    optimizer: str = "newton",
+    output: FilePath | None = None,
+    force: bool = False,
+    quiet: bool = True,
+) -> Comparison:
+    """How sure the ranking of the candidate trees is: tests, posteriors, bounds, sites needed.
+
+    `sowh` is the tree to test against the best: "star", a candidate's number, or a tree.
+    """
+    named_model, priors = options.model_or_auto(model), Priors(prior_inner, prior_tip)
+    replicates = whole_number("Replicates", replicates, 0, MAX_REPLICATES)
+    simulations = whole_number("Simulations", simulations, 1, MAX_SIMULATIONS)
+    _check_confidence(confidence)
+    data = options.chosen_data(alignment, taxa, complete_sites, dataset)
+    root = options.outgroup_names(outgroup, clock, data.taxa)
+    candidates = Candidates.collect(data.patterns.taxa, bool(clock), trees)
+    null = None if sowh is None else _null_topology(sowh, candidates, data.patterns.taxa)
+    if adequacy and (data.patterns.states & (data.patterns.states - 1)).any(axis=0).all():
+        raise InputError("The adequacy test needs columns without gaps, and there are none.")
+    chosen = {
+        "model": str(named_model or "auto"),
+        "complete_sites": bool(complete_sites),
+        "outgroup": root,
+        "priors": vars(priors),
+    }
+    tests = {
+        "sowh": null and list(map(hex, null.clades)),
+        "adequacy": bool(adequacy),
+        "simulations": simulations,
+    }
+    with ExitStack() as stack:
+        site_file = site_log_likelihoods and stack.enter_context(
+            atomic_file(site_log_likelihoods, force=force)
+        )
+        run = stack.enter_context(
+            options.running(
+                seed=seed,
+                threads=threads,
+                quiet=quiet,
+                optimizer=optimizer,
+                output=output,
+                force=force,
+                files=(SITE_FILE,),
+                settings=lambda: (
+                    chosen
+                    | tests
+                    | {"command": "compare", "data": data.digest, **candidates.identity}
+                    | {"replicates": replicates, "confidence": confidence}
+                ),
+            )
+        )
+        analysis = Analysis.run(data, named_model, candidates, run)
+        head = analysis.result(0, root, run, options.provenance(**chosen, optimizer=optimizer))
+        result = compare_trees(analysis, head, named_model, replicates, confidence, priors, run)
+        if null is not None:
+            result = replace(result, sowh=sowh_test(analysis.fits, null, simulations, run))
+        if adequacy:
+            result = replace(result, adequacy=adequacy_test(analysis.fits, simulations, run))
+        if site_file:
+            site_file.write(consel_text(result.site_log_likelihoods, data.counts))
+        if run.folder and not run.folder.finished:
+            run.folder.write(SITE_FILE, consel_text(result.site_log_likelihoods, data.counts))
+            run.folder.finish(result.to_dict())
+        return result
+
+
+def _check_confidence(confidence: float) -> None:
+    if not isinstance(confidence, numbers.Real) or not 0.5 < float(confidence) < 1:
+        raise InputError(
+            f"The confidence must lie between 0.5 and 1, as 0.95 does, not {confidence}."
+        )
+
+
+def _null_topology(sowh: Any, candidates: Candidates, taxa: tuple[str, ...]) -> Topology:
+    if isinstance(sowh, str) and sowh.lower() == "star":
+        return Topology(len(taxa), candidates.clock, ())
+    if isinstance(sowh, numbers.Integral) or (isinstance(sowh, str) and sowh.isdecimal()):
+        number = whole_number("The tree to test", int(sowh), 1, len(candidates.topologies))
+        return candidates.topologies[number - 1]
+    return Topology.of_tree(matched_to(read_tree(sowh), taxa), taxa, candidates.clock)
+
+
+def stability(
+    tree: Any,
+    rival: Any,
+    *,
+    model: str | Model,
+    sites: int | None = None,
+    alignment: Any = None,
+    true_tree: Any = None,
+    true_model: str | Model | None = None,
+    confidence: float = 0.95,
+) -> list[Figure]:
+    """How stable the lead of one fixed tree over another is. Nothing is fitted.
+
+    Without `alignment`, the sites come from `true_tree` under `true_model`: by default `tree` and
+    `model`. With it, the trees and the model must have been fixed without looking at it.
+    """
+    _check_confidence(confidence)
+    risk, parsed = 1 - confidence, Model.parse(model)
+    first, second = Fixed(read_tree(tree), parsed, 1), Fixed(read_tree(rival), parsed, 2)
+    truth = Fixed(read_tree(true_tree or first.tree), Model.parse(true_model or parsed), 0)
+    for fixed in (second, truth):
+        fixed.model.require_values("A bound", may_count=False)
+        clades_of(fixed.tree, tuple(sorted(first.tree.taxa)))
+    data = None if alignment is None else options.chosen_data(alignment, None, False)
+    count = whole_number("Sites", data.n_sites if data and sites is None else sites, 1, MAX_SITES)
+    if data is not None:
+        whole_number("The alignment's number of sites", data.n_sites, 2, MAX_SITES)
+        scores, weights = [first.scores(data), second.scores(data)], data.patterns.weights
+        found = [
+            f for fixed in (first, second) for f in figures.guaranteed_interval(fixed, data, risk)
+        ]
+        found += figures.guarantees(first, second, data, count, risk)
+    elif first.is_small:
+        scores, weights = [first.logs, second.logs], truth.probabilities
+        found = list(figures.stated_bounds(first, second, truth, count, risk))
+    else:
+        raise InputError(
+            f"Bounds under a stated model need at most {MAX_TAXA_FOR_PROBABILITIES} taxa."
+        )
+    if not found or min(values.min() for values in scores) == float("-inf"):
+        raise InputError(
+            "A tree rules out some patterns, so there is no bound. Avoid lengths of 0."
+        )
+    n_scored = data.n_sites if data else count
+    found += [
+        figures.estimated_interval(n, x, weights, n_scored, risk) for n, x in enumerate(scores, 1)
+    ]
+    return [*found, *figures.estimates(1, 2, scores[0] - scores[1], weights, count, risk)]

@@ -1,0 +1,182 @@
+"""`compare`: how sure the ranking of the candidate trees is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from phyloboot.alignment import Alignment
+from phyloboot.inference import stability
+from phyloboot.inference.analysis import Analysis
+from phyloboot.inference.batch import Batch
+from phyloboot.inference.bootstrap import require_sites
+from phyloboot.inference.fit import Fit
+from phyloboot.inference.likelihood import Optima
+from phyloboot.inference.posterior import FEW_SITES, Priors, has_posterior, posteriors
+from phyloboot.inference.result import Candidate, Result
+from phyloboot.inference.run import Run
+from phyloboot.inference.stability import Figure, Fixed
+from phyloboot.inference.tree_tests import tree_tests
+from phyloboot.model import Model
+from phyloboot.parallel import stream
+from phyloboot.patterns import Array
+from phyloboot.theory.bounds import moments
+
+MOST_RIVALS = 5  # that stability is worked out for
+FEWEST_SITES_TO_SPLIT = 20
+
+
+@dataclass(frozen=True)
+class ComparedTree(Candidate):
+    difference: float  # how far its lnL is behind the best
+    difference_se: float
+    site_mean: float
+    site_variance: float
+    analytic: float
+    p_kh: float
+    rell: float | None = None
+    p_sh: float | None = None
+    p_au: float | None = None
+    posterior: float | None = None
+
+
+@dataclass(frozen=True)
+class Comparison(Result):
+    """`replicates` counts the resamples without refitting. Trees are numbered from 1."""
+
+    trees: list[ComparedTree]  # type: ignore[assignment]
+    confidence: float
+    stability: list[Figure]
+    sowh: dict[str, Any] | None
+    adequacy: dict[str, Any] | None
+    _fits: Sequence[Fit] = field(default=(), compare=False, repr=False)
+
+    candidate_type = ComparedTree
+
+    @property
+    def site_log_likelihoods(self) -> Array:
+        """(trees, sites). A stored result has them in its file sites.sitelh."""
+        return np.array([fit.site_log_likelihoods for fit in self._fits])
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"stability": [dict(vars(f)) for f in self.stability]}
+
+    @classmethod
+    def from_dict(cls, document: dict[str, Any]) -> Any:
+        return super().from_dict(
+            document | {"stability": [Figure(**f) for f in document["stability"]]}
+        )
+
+
+def compare_trees(
+    analysis: Analysis,
+    head: Result,
+    named_model: Model | None,
+    replicates: int,
+    confidence: float,
+    priors: Priors,
+    run: Run,
+) -> Comparison:
+    fits, patterns = analysis.fits, analysis.best.likelihood.patterns
+    if replicates:
+        require_sites(patterns.weights)
+    values = np.array([fit.pattern_log_likelihoods for fit in fits])
+    seen = patterns.weights > 0
+    values, weights = values[:, seen], patterns.weights[seen]
+    figures = tree_tests(values, weights, replicates, run)
+    figures["site_mean"], figures["site_variance"] = np.array(
+        [moments(v, weights) for v in values]
+    ).T
+    warnings = list(head.warnings)
+    if has_posterior(analysis.best.likelihood.model, [fit.topology for fit in fits]):
+        optima = [Optima(fit.optimum[None], np.array([fit.log_likelihood])) for fit in fits]
+        batch = Batch(patterns.weights[None], [fit.likelihood for fit in fits], optima, run.brent)
+        figures["posterior"] = posteriors(batch.log_marginals(priors))[0]
+        if patterns.n_sites < FEW_SITES:
+            warnings.append(f"Below {FEW_SITES} sites, a posterior may be off by about 0.01.")
+    trees = [
+        ComparedTree(**vars(tree) | {name: float(x[place]) for name, x in figures.items()})
+        for place, tree in enumerate(head.trees)
+    ]
+    risk = 1 - confidence
+    found = [
+        *_from_all_sites(analysis, values, weights, risk),
+        *_from_half(analysis, named_model, risk, run),
+    ]
+    changed: dict[str, Any] = {"trees": trees, "replicates": replicates, "warnings": warnings}
+    return Comparison(
+        **vars(head) | changed,
+        confidence=confidence,
+        stability=found,
+        sowh=None,
+        adequacy=None,
+        _fits=fits,
+    )
+
+
+def _leaders(analysis: Analysis) -> list[int]:
+    """The places of the best tree and of its closest rivals."""
+    fits = analysis.fits
+    order = sorted(
+        range(len(fits)), key=lambda i: (fits[i] is not analysis.best, -fits[i].log_likelihood)
+    )
+    return order[: MOST_RIVALS + 1]
+
+
+def _from_all_sites(
+    analysis: Analysis, values: Array, weights: Array, risk: float
+) -> Iterator[Figure]:
+    """Estimates; and bounds that hold if the best fit is the truth."""
+    sites, places = weights.sum(), _leaders(analysis)
+    best, *rivals = (
+        Fixed(analysis.fits[i].tree, analysis.fits[i].model_with_values, i + 1) for i in places
+    )
+    for place in places:
+        yield stability.estimated_interval(place + 1, values[place], weights, sites, risk)
+    for rival in rivals:
+        tied = analysis.fits[rival.number - 1] in analysis.tied
+        d = (values[best.number - 1] - values[rival.number - 1]) * (not tied)
+        yield from stability.estimates(best.number, rival.number, d, weights, sites, risk)
+        if best.is_small and not tied:
+            yield from stability.stated_bounds(best, rival, best, sites, risk)
+
+
+def _from_half(
+    analysis: Analysis, named_model: Model | None, risk: float, run: Run
+) -> Iterator[Figure]:
+    """Guarantees. A random half of the sites chooses the model, the winner and the lengths, and
+    only the other half scores them."""
+    patterns = analysis.best.alignment.patterns
+    if patterns.n_sites < FEWEST_SITES_TO_SPLIT or (patterns.weights % 1).any():
+        return
+    chosen = np.random.Generator(stream(run.seed, 3)).binomial(patterns.weights.astype(int), 0.5)
+    if min(chosen.sum(), patterns.n_sites - chosen.sum()) < 2:
+        return
+    training, held_out = (
+        Alignment(patterns.taxa, patterns.states.compress(counts > 0, axis=1), counts[counts > 0])
+        for counts in (chosen.astype(float), patterns.weights - chosen)
+    )
+    half = Analysis.run(training, named_model, analysis.candidates, run)
+    trees = []
+    for place in _leaders(half):
+        fit = half.fits[place]
+        # A length of 0 would rule some patterns out, and leave nothing to guarantee.
+        lengths = np.maximum(fit.branch_lengths, 1 / training.n_sites).tolist()
+        tree = fit.topology.to_tree(patterns.taxa, lengths)
+        trees.append(Fixed(tree, fit.model_with_values, place + 1))
+        yield from stability.guaranteed_interval(trees[-1], held_out, risk)
+    for rival in trees[1:]:
+        yield from stability.guarantees(trees[0], rival, held_out, patterns.n_sites, risk)
+
+
+def consel_text(values: Array, counts: Array | None) -> bytes:
+    """TREE-PUZZLE's layout, which CONSEL reads with `makermt --puzzle`."""
+    if counts is not None and not (counts % 1).any():
+        values = values.repeat(counts.astype(int), axis=1)
+    rows = [
+        f"tr{n}" + " %.8f" * len(row) % tuple(row.tolist()) for n, row in enumerate(values, start=1)
+    ]
+    return "\n".join([f"{len(values)} {values.shape[1]}", *rows, ""]).encode()

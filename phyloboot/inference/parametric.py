@@ -1,0 +1,109 @@
+"""Parametric bootstraps: the SOWH test of a tree, and Goldman's (1993) test of the model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from phyloboot import _core
+from phyloboot.inference.batch import Batch, Guides
+from phyloboot.inference.bootstrap import require_sites
+from phyloboot.inference.candidates import tied_for_best
+from phyloboot.inference.fit import Fit, fit_topologies
+from phyloboot.inference.run import Run
+from phyloboot.model import Model
+from phyloboot.parallel import stream
+from phyloboot.patterns import Array
+from phyloboot.simulation.evolution import Evolver
+from phyloboot.simulation.source import PatternSource
+from phyloboot.topology import Topology
+
+# From the weights of the unfolded patterns and each tree's log-likelihood, a row for each data set.
+Statistic = Callable[[Array, Array], Array]
+
+
+def _lead_over_first(weights: Array, log_likelihoods: Array) -> Array:
+    return log_likelihoods.max(axis=1) - log_likelihoods[:, 0]
+
+
+def _gap_to_multinomial(weights: Array, log_likelihoods: Array) -> Array:
+    shares = np.maximum(weights, 1) / weights.sum(axis=1, keepdims=True)
+    return (weights * np.log(shares)).sum(axis=1) - log_likelihoods.max(axis=1)
+
+
+@dataclass(frozen=True)
+class _Simulations:
+    source: PatternSource
+    model: Model
+    topologies: Sequence[Topology]
+    guides: Guides | None
+    statistic: Statistic
+    brent: bool
+    place: tuple[int, int]  # the seed, and which test this is
+    count: int
+    size: int
+
+    def __call__(self, start: int) -> Array:
+        count = min(self.size, self.count - start)
+        patterns, weights = self.source.draw(stream(*self.place, start), count)
+        table = patterns.table_for(weights, self.model.symmetry)
+        batch = Batch.fit(*table, self.model, self.topologies, self.guides, self.brent)
+        return self.statistic(weights, batch.log_likelihoods)
+
+
+def _test(
+    name: str, null: Fit, fits: Sequence[Fit], statistic: Statistic, count: int, run: Run
+) -> dict[str, Any]:
+    """Simulate under `null`, with the data's own gaps, and refit every tree in `fits`."""
+    data, model = null.alignment, null.likelihood.model
+    n_sites, gaps = require_sites(data.patterns.weights), None
+    if (data.patterns.states == 15).any():
+        gaps = data.select(null.tree.taxa).expanded().states & 15 == 15
+    source = PatternSource(Evolver(null.tree, null.model_with_values), n_sites, gaps=gaps)
+    topologies, guides = [fit.topology for fit in fits], None
+    if source.table is not None:
+        expected = source.table.table_for(n_sites * source.table.weights[None], model.symmetry)
+        guides = Batch.fit(*expected, model, topologies).guides()
+    size = source.batch_size(20 * len(fits))
+    place = (run.seed, 1 + (statistic is _gap_to_multinomial))
+    job = _Simulations(source, model, topologies, guides, statistic, run.brent, place, count, size)
+    values = np.array([[fit.log_likelihood for fit in fits]])
+    observed = float(statistic(data.patterns.weights[None], values)[0])
+    starts = range(0, count, size)
+    simulated = np.concatenate(
+        list(run.workers.track(name, run.workers.map(job, starts), len(starts)))
+    )
+    as_extreme = (simulated >= observed - _core.tie_margins(values[0]).max()).sum()
+    p_value = float(as_extreme + 1) / (count + 1)
+    return {
+        "statistic": observed,
+        "p_value": p_value,
+        "p_value_se": math.sqrt(p_value * (1 - p_value) / count),
+        "simulations": count,
+        "simulated_mean": float(simulated.mean()),
+        "simulated_95": float(np.quantile(simulated, 0.95)),
+        "n_sites": n_sites,
+    }
+
+
+def sowh_test(fits: Sequence[Fit], null: Topology, count: int, run: Run) -> dict[str, Any]:
+    """Is the best candidate further ahead of `null` than it would be if `null` were true?"""
+    (fit,) = fit_topologies(fits[0].alignment, fits[0].likelihood.model, [null], run)
+    rivals = [rival for rival in fits if rival.topology != null]
+    found = _test("SOWH test", fit, [fit, *rivals], _lead_over_first, count, run)
+    return {"tree": fit.tree.newick, **found}
+
+
+def adequacy_test(fits: Sequence[Fit], count: int, run: Run) -> dict[str, Any]:
+    """Does the best tree fall further short of the patterns' own frequencies than it should?
+
+    Only complete columns have such frequencies, so the others are left out.
+    """
+    data = fits[0].alignment.complete_sites()
+    if data.n_sites < fits[0].alignment.n_sites:
+        fits = fit_topologies(data, fits[0].likelihood.model, [fit.topology for fit in fits], run)
+    return _test("Adequacy test", tied_for_best(fits)[0], fits, _gap_to_multinomial, count, run)

@@ -1,0 +1,93 @@
+"""RELL and the KH, SH and AU tests. They resample site log-likelihoods, and refit nothing."""
+
+from __future__ import annotations
+
+from functools import partial
+from statistics import NormalDist
+
+import numpy as np
+
+from phyloboot import _core
+from phyloboot.inference.run import Run
+from phyloboot.parallel import stream
+from phyloboot.patterns import Array
+from phyloboot.theory.normal import analytic_support, groups_of_equals, normal_cdf, total_covariance
+from phyloboot.theory.selection import winning_shares
+
+# The sample sizes of the multiscale bootstrap (Shimodaira 2002), as in CONSEL and IQ-TREE.
+SCALES = np.arange(5, 15) / 10
+
+
+def tree_tests(values: Array, weights: Array, replicates: int, run: Run) -> dict[str, Array]:
+    """Each figure for each tree, from their (trees, patterns) of log-likelihoods.
+
+    Trees that are one and the same share their support, and have the same p-values.
+    """
+    firsts, groups = groups_of_equals(values, weights)
+    distinct, shares = values[firsts], 1 / np.bincount(groups)
+    totals, covariance = distinct @ weights, total_covariance(distinct, weights)
+    best = totals.argmax()
+    behind, errors = totals[best] - totals, np.sqrt(covariance.diagonal())
+    # Each tree is set against the best, and the best against the second, as IQ-TREE does.
+    z = -behind / np.maximum(errors, 1e-9)
+    z[best] = np.inf if len(firsts) == 1 else -z[np.argsort(behind, kind="stable")[1]]
+    figures = {"difference": behind, "difference_se": errors, "p_kh": normal_cdf(z)}
+    if replicates:
+        sizes = np.maximum((SCALES * weights.sum()).round(), 1)
+        counts = _resample(distinct - distinct[best], weights, sizes, replicates, run) / replicates
+        figures["rell"] = counts[SCALES == 1][0, 0] * shares
+        figures["p_sh"] = counts[SCALES == 1][0, 1]
+        scales = sizes / weights.sum()
+        figures["p_au"] = np.array([_au(wins, scales, replicates) for wins in counts[:, 0].T])
+    return {name: x[groups] for name, x in figures.items()} | {
+        "analytic": analytic_support(values, weights)
+    }
+
+
+def _resample(gaps: Array, weights: Array, sizes: Array, replicates: int, run: Run) -> Array:
+    """(scales, the wins and the SH test's count, trees)"""
+    step = min(max(2**18 // len(weights), 16), 4096)
+    samplers = [_core.Sampler(weights, int(size), replicates) for size in sizes]
+    places = [(scale, start) for scale in range(len(sizes)) for start in range(0, replicates, step)]
+    job = partial(_chunk, gaps.T.copy(), gaps @ weights, samplers, run.seed, replicates, step)
+    counts = np.zeros((len(sizes), 2, len(gaps)))
+    for scale, more in run.workers.track("Resampling", run.workers.map(job, places), len(places)):
+        counts[scale] += more
+    return counts
+
+
+def _chunk(
+    gaps: Array,
+    totals: Array,
+    samplers: list[_core.Sampler],
+    seed: int,
+    replicates: int,
+    step: int,
+    place: tuple[int, int],
+) -> tuple[int, Array]:
+    scale, start = place
+    drawn = samplers[scale].draw(stream(seed, 0, *place), min(step, replicates - start)) @ gaps
+    centred = drawn - totals
+    as_far_behind = centred.max(axis=1, keepdims=True) - centred >= -totals - 1e-9
+    return scale, np.array([winning_shares(drawn).sum(axis=0), as_far_behind.sum(axis=0)])
+
+
+def _au(wins: Array, scales: Array, replicates: int) -> float:
+    """Fit wins = Phi(-(distance sqrt(r) + curvature / sqrt(r))) by weighted least squares."""
+    usable = (wins > 0) & (wins < 1 - 1e-12)
+    if len(set(scales[usable])) < 3:
+        return float(wins[SCALES == 1][0])
+    design = np.column_stack([scales**0.5, scales**-0.5])
+    z = np.array(
+        [-NormalDist().inv_cdf(w) for w in wins.clip(0.5 / replicates, 1 - 0.5 / replicates)]
+    )
+    fitted = z
+    # Reweighting turns this into the maximum-likelihood fit, which also uses counts of 0.
+    for _ in range(20):
+        chance = normal_cdf(-fitted).clip(1e-12, 1 - 1e-12)
+        density = np.exp(-(fitted**2) / 2) / np.sqrt(2 * np.pi)
+        weight = density / np.sqrt(chance * (1 - chance))
+        goal = fitted - (wins - chance) / density
+        distance, curvature = np.linalg.lstsq(design * weight[:, None], goal * weight)[0]
+        fitted = (design @ [distance, curvature]).clip(-6, 6)
+    return float(normal_cdf(curvature - distance))

@@ -1,0 +1,121 @@
+"""The terminal report of `compare`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from phyloboot.inference.comparison import Comparison
+from phyloboot.inference.stability import BOUND, ESTIMATE, GUARANTEE, Figure
+from phyloboot.report.text import (
+    MOST_ROWS,
+    MOST_TAXA_IN_A_TABLE,
+    Heading,
+    model_lines,
+    shape,
+    table,
+)
+
+COLUMNS = {
+    "rell": "RELL",
+    "analytic": "analytic",
+    "posterior": "posterior",
+    "p_kh": "KH",
+    "p_sh": "SH",
+    "p_au": "AU",
+}
+
+
+def comparison_report(result: Comparison) -> Iterator[str]:
+    ranked = sorted(range(len(result.trees)), key=lambda i: round(result.trees[i].difference, 6))
+    small = len(result.taxa) <= MOST_TAXA_IN_A_TABLE
+    yield Heading("In short")
+    yield from (f"  {line}" for line in in_short(result))
+    yield Heading(f"The {len(ranked)} trees, best first")
+    names = [name for name in COLUMNS if getattr(result.trees[0], name) is not None]
+    rows = []
+    for place in ranked[:MOST_ROWS]:
+        tree = result.trees[place]
+        head = (
+            str(place + 1),
+            f"{tree.log_likelihood:.3f}",
+            f"{tree.difference:.3f}",
+            f"{tree.difference_se:.3f}",
+        )
+        rows.append(
+            (*head, *(f"{getattr(tree, name):.3f}" for name in names), shape(tree.tree) * small)
+        )
+    yield from table(("tree", "lnL", "behind", "SE", *map(COLUMNS.__getitem__, names), ""), rows)
+    if len(ranked) > MOST_ROWS:
+        yield f"  and {len(ranked) - MOST_ROWS} more, which --json lists"
+    yield "  RELL and analytic approximate the bootstrap, which `infer` gives exactly."
+    yield "  KH, SH and AU are p-values: a small one rejects that tree. KH holds only for two trees"
+    yield "  that were chosen beforehand."
+    yield from _stability(result)
+    yield from model_lines(result)
+    yield Heading("Run")
+    yield f"  {len(result.taxa)} taxa, {result.n_sites:,} sites"
+    yield f"  {result.replicates:,} resamples without refitting, seed {result.seed}"
+
+
+def _closest(result: Comparison, kind: str) -> list[Figure]:
+    """The figures of one kind for its leading pair of trees."""
+    pairs = [f for f in result.stability if f.kind == kind and f.rival]
+    return [f for f in pairs if f.rival == pairs[0].rival]
+
+
+def in_short(result: Comparison) -> Iterator[str]:
+    level, estimate = 1 - result.confidence, _closest(result, ESTIMATE)
+    if not estimate:
+        yield "There is only one tree, so there is no ranking to judge."
+    elif estimate[1].value is None:
+        yield f"Trees {estimate[0].tree} and {estimate[0].rival} tie on these data."
+    else:
+        swap, needed = estimate
+        rival = result.trees[(swap.rival or 0) - 1]
+        yield f"Tree {swap.tree} is best, {rival.difference:.2f} ahead of tree {swap.rival} in lnL."
+        yield f"Estimate: {swap.value:.1%} of new alignments this long would swap the two;"
+        yield f"about {needed.value:,} sites would hold that to {level:.3g}, if the lead is real."
+    if estimate and result.replicates:
+        standing = sum((tree.p_au or 0) >= level for tree in result.trees)
+        yield f"The AU test at {level:.3g} leaves {standing} of {len(result.trees)} trees standing."
+    if result.sowh:
+        yield f"SOWH test: {_verdict(result.sowh, level)} the tested tree in favour of the best."
+    if result.adequacy:
+        yield f"Adequacy test: {_verdict(result.adequacy, level)} {result.model}."
+    else:
+        yield f"All this assumes that {result.model} fits. --adequacy tests that."
+
+
+def _verdict(test: dict[str, Any], level: float) -> str:
+    verb = "rejects" if test["p_value"] <= level else "does not reject"
+    return f"p = {test['p_value']:.3g} ({test['simulations']:,} simulations), which {verb}"
+
+
+def _stability(result: Comparison) -> Iterator[str]:
+    rows = []
+    for kind in (ESTIMATE, BOUND, GUARANTEE):
+        figures = [f for f in _closest(result, kind) if f.quantity != "p_not_better"]
+        for swap, needed in zip(figures[::2], figures[1::2], strict=True):
+            sites = "no number" if needed.value is None else f"{needed.value:,}"
+            rows.append(
+                (
+                    f"{swap.tree} over {swap.rival}",
+                    f"{swap.value:.3g}",
+                    sites,
+                    f"{kind} ({swap.method})",
+                )
+            )
+    if not rows:
+        return
+    yield Heading("Stability of the lead, with lengths and parameters held fixed")
+    yield from table(
+        ("trees", "chance of a swap", f"sites for {1 - result.confidence:.3g}", ""), rows
+    )
+    if _closest(result, BOUND):
+        yield "  The stated model is the best tree with its fitted values."
+    if guaranteed := _closest(result, GUARANTEE):
+        first = guaranteed[0]
+        yield f"  The guarantee has confidence {result.confidence:.4g}."
+        yield "  It is for trees fitted on half of the sites and scored on the rest, where"
+        yield f"  p = {first.value:.3g} for tree {first.tree} being no better than tree {first.rival}."
