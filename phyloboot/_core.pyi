@@ -38,6 +38,24 @@ def evolve(
     site_rates: _Array,
     symbols: bytes,
 ) -> _States: ...
+def add_stepwise(
+    bit_generator: np.random.BitGenerator, states: _States
+) -> tuple[NDArray[np.intp], _Array]: ...
+def rearrange(
+    surface: Surface,
+    point: _Array,
+    weights: _Array,
+    frequencies: _Array,
+    states: _States,
+    parents: NDArray[np.intp],
+    lengths: _Array,
+    bit_generator: np.random.BitGenerator,
+    *,
+    smoothings: int,
+    climbs: bool,
+    kicks: int,
+    kick_size: int,
+) -> tuple[NDArray[np.intp], _Array, float, int]: ...
 def race(
     entrants: Sequence[tuple[Any, ...]],
     n_trees: int,

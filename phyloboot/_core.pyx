@@ -15,7 +15,7 @@ from numpy.random.c_distributions cimport binomial_t, random_multinomial, random
 
 from phyloboot._kernels.structs cimport (
     DENSE_LIMIT, GAMMA_PIECES, GAMMA_TERMS, N_STATE_SETS, STOPPED_EARLY, Batch, Engine, Node,
-    Objective, Program, Rows, Slot, Substitution, precision_of,
+    Objective, Program, Random, Rows, Search, Slot, Substitution, next_bits, precision_of,
 )
 
 import os
@@ -32,6 +32,7 @@ cnp.import_array()
 
 cdef extern from *:
     int lowest_bit "__builtin_ctz"(unsigned int) nogil
+    int count_bits "__builtin_popcountll"(unsigned long long) nogil
 
 MAX_DENSE_PARAMETERS = DENSE_LIMIT
 
@@ -75,3 +76,5 @@ include "_kernels/race.pxi"
 include "_kernels/random.pxi"
 include "_kernels/sampling.pxi"
 include "_kernels/evolution.pxi"
+include "_kernels/parsimony.pxi"
+include "_kernels/rearranging.pxi"

@@ -40,6 +40,22 @@ class Topology:
     def of_tree(cls, tree: Tree, taxa: tuple[str, ...], rooted: bool) -> Topology:
         return _topology_of(tree, taxa, rooted)
 
+    @classmethod
+    def of_parents(
+        cls, n_taxa: int, parents: Sequence[int], lengths: Sequence[float]
+    ) -> tuple[Topology, list[float]]:
+        """An unrooted topology and its lengths. Tips come first, and the root's parent is -1."""
+        clades = [1 << tip for tip in range(n_taxa)] + [0] * (len(parents) - n_taxa)
+        waiting, ready, by_side = Counter(parents), list(range(n_taxa)), {}
+        for node in ready:
+            if (parent := parents[node]) >= 0:
+                by_side[side(clades[node], n_taxa, False)] = lengths[node]
+                clades[parent] |= clades[node]
+                waiting[parent] -= 1
+                ready += [parent] * (not waiting[parent])
+        topology = cls.of_clades(n_taxa, False, by_side)
+        return topology, [by_side[clade] for clade in topology.branches]
+
     @cached_property
     def branches(self) -> list[int]:
         """The clade below each branch."""
@@ -158,17 +174,17 @@ def _mismatch(tips: Sequence[str], taxa: Sequence[str]) -> str:
     )
 
 
+def with_sister(clades: list[int], sister: int, new: int) -> list[int]:
+    """All clades of a rooted tree, tips included, once `new` is attached beside `sister`."""
+    grown = [c | new if c != sister and c & sister == sister else c for c in clades]
+    return [*grown, new, sister | new]
+
+
 @cache
 def all_topologies(n_taxa: int, rooted: bool) -> tuple[Topology, ...]:
     """Every binary topology. For four taxa: ab|cd, ac|bd, ad|bc."""
     # An unrooted tree is a rooted one on all taxa but the last.
     shapes = [[1]]
     for taxon in range(1, n_taxa if rooted else n_taxa - 1):
-        tip = 1 << taxon
-        shapes = [
-            [c | tip if c != sister and c & sister == sister else c for c in shape]
-            + [tip, sister | tip]
-            for shape in shapes
-            for sister in shape
-        ]
+        shapes = [with_sister(shape, sister, 1 << taxon) for shape in shapes for sister in shape]
     return tuple(sorted(Topology.of_clades(n_taxa, rooted, shape) for shape in shapes))

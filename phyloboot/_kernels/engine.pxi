@@ -4,12 +4,12 @@ from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, uint8_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from phyloboot._kernels.structs cimport (
     CONVERGED, DENSE_LIMIT, FINISHED_BY_BRENT, GAMMA_PIECES, GAMMA_TERMS, N_STATE_SETS, PRECISION,
     RELATIVE_PRECISION, STALLED, STOPPED_EARLY, Batch, Engine, Node, Objective, Outcome, Program,
-    Rows, Slot, Substitution, precision_of, row_of,
+    Random, Rows, Search, Slot, Substitution, next_bits, precision_of, row_of,
 )
 
 include "vector.pxi"
@@ -26,6 +26,10 @@ include "line_search.pxi"
 include "brent.pxi"
 include "saturation.pxi"
 include "batch.pxi"
+include "graph.pxi"
+include "screening.pxi"
+include "climbing.pxi"
+include "search.pxi"
 
-cdef Engine engine = Engine(evaluate, maximize, workspace_bytes)
+cdef Engine engine = Engine(evaluate, maximize, search, workspace_bytes)
 capsule = PyCapsule_New(&engine, "phyloboot.Engine", NULL)

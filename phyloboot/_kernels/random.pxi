@@ -1,11 +1,5 @@
 # Discrete random variates at about a nanosecond each.
 
-cdef struct Random:
-    # xoshiro256+ (Blackman & Vigna 2021), seeded from a NumPy stream. It runs inline,
-    # where a call into NumPy's generator would cost more than all the rest of a draw.
-    uint64_t a, b, c, d
-
-
 cdef inline bitgen_t* generator_of(bit_generator) except NULL:
     return <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
 
@@ -17,17 +11,6 @@ cdef inline Random seeded(bitgen_t* generator) noexcept nogil:
     random.c = generator.next_uint64(generator.state)
     random.d = generator.next_uint64(generator.state)
     return random
-
-
-cdef inline uint64_t next_bits(Random* random) noexcept nogil:
-    cdef uint64_t bits = random.a + random.d, shifted = random.b << 17
-    random.c ^= random.a
-    random.d ^= random.b
-    random.b ^= random.c
-    random.a ^= random.d
-    random.c ^= shifted
-    random.d = random.d << 45 | random.d >> 19
-    return bits
 
 
 cdef extern from *:

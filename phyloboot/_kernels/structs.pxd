@@ -1,7 +1,7 @@
 # What `_core` and the engine of each instruction set pass to each other.
 # Bases are in the order A, C, G, T, and pairs of them AC, AG, AT, CG, CT, GT.
 
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 cdef enum:
     N_STATE_SETS = 16
@@ -108,7 +108,37 @@ cdef inline double precision_of(double log_likelihood) noexcept nogil:
         -RELATIVE_PRECISION * log_likelihood)
 
 
+cdef struct Random:
+    # xoshiro256+ (Blackman & Vigna 2021), seeded from a NumPy stream. It runs inline,
+    # where a call into NumPy's generator would cost more than all the rest of a draw.
+    uint64_t a, b, c, d
+
+
+cdef inline uint64_t next_bits(Random* random) noexcept nogil:
+    cdef uint64_t bits = random.a + random.d, shifted = random.b << 17
+    random.c ^= random.a
+    random.d ^= random.b
+    random.b ^= random.c
+    random.a ^= random.d
+    random.c ^= shifted
+    random.d = random.d << 45 | random.d >> 19
+    return bits
+
+
+cdef struct Search:
+    # One call of the tree search. The tree is laid out as graph.pxi says, and changed in place.
+    const uint8_t* states  # (taxa, patterns)
+    int32_t* neighbours
+    double* lengths
+    Random random
+    Py_ssize_t n_smoothings, n_kicks, kick_size
+    bint climbs  # examine every node, and not only those that kicks disturb
+    double n_sites, value
+    Py_ssize_t n_moves
+
+
 cdef struct Engine:
     int (*evaluate)(const Objective*, Batch*) except -1 nogil
     int (*maximize)(const Objective*, Batch*) except -1 nogil
+    int (*search)(const Objective*, Batch*, Search*) except -1 nogil
     size_t (*workspace_bytes)(const Objective*) noexcept nogil

@@ -56,4 +56,40 @@ static inline vec larger(vec a, vec b) { return choose(less(b, a), a, b); }
 static inline vec smaller(vec a, vec b) { return choose(less(a, b), a, b); }
 #endif
 
+/* Single precision, with twice as many lanes, for the tree search. */
+typedef float fvec __attribute__((vector_size(8 * LANES)));
+typedef int fvec_bits __attribute__((vector_size(8 * LANES)));
+typedef float half_fvec __attribute__((vector_size(4 * LANES)));
+
+static inline fvec single(double x) { return (float)x - (fvec){0}; }
+static inline int any_below(fvec a, float limit) {
+    fvec_bits below = a < limit;
+    return lane_bits(less(splat(0), (vec)(((vec_bits)below | (vec_bits)below << 32) >> 2)));
+}
+static inline fvec single_exponent(fvec a) {
+    return __builtin_convertvector(((fvec_bits)a >> 23) - 127, fvec);
+}
+static inline fvec single_power_of_two(fvec n) {
+    return (fvec)((__builtin_convertvector(n, fvec_bits) + 127) << 23);
+}
+/* The two halves, added in double precision. */
+static inline vec widened(fvec a) {
+    union { fvec whole; half_fvec halves[2]; } u = {a};
+    return __builtin_convertvector(u.halves[0], vec) + __builtin_convertvector(u.halves[1], vec);
+}
+
+/* Slow categories underflow in single precision, and some processors take long over that. */
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+static inline unsigned flush_subnormals(void) {
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | 0x8000);
+    return mode;
+}
+static inline void restore_subnormals(unsigned mode) { _mm_setcsr(mode); }
+#else
+static inline unsigned flush_subnormals(void) { return 0; }
+static inline void restore_subnormals(unsigned mode) { (void)mode; }
+#endif
+
 #endif

@@ -22,6 +22,14 @@ cdef extern from "vector.h" nogil:
     int lane_bits(mask m)
     vec larger(vec a, vec b)
     vec smaller(vec a, vec b)
+    ctypedef float fvec
+    fvec single(double x)
+    bint any_below(fvec a, float limit)
+    fvec single_exponent(fvec a)
+    fvec single_power_of_two(fvec n)
+    vec widened(fvec a)
+    unsigned int flush_subnormals()
+    void restore_subnormals(unsigned int mode)
 
 
 cdef inline double* lanes(const vec* a) noexcept nogil:
@@ -39,6 +47,14 @@ cdef inline vec dot(const vec* a, const vec* b, Py_ssize_t count) noexcept nogil
     cdef Py_ssize_t i
     for i in range(1, count):
         total = total + a[i] * b[i]
+    return total
+
+
+cdef inline double total_of(vec a) noexcept nogil:
+    cdef double total = 0.0
+    cdef int lane
+    for lane in range(LANES):
+        total += lanes(&a)[lane]
     return total
 
 

@@ -101,12 +101,14 @@ def compare(
             )
         )
         analysis = Analysis.run(data, named_model, candidates, run)
+        if not candidates.topologies:
+            analysis = analysis.with_neighbours(run)
         head = analysis.result(0, root, run, options.provenance(**chosen, optimizer=optimizer))
         result = compare_trees(analysis, head, named_model, replicates, confidence, priors, run)
         if null is not None:
-            result = replace(result, sowh=sowh_test(analysis.fits, null, simulations, run))
+            result = replace(result, sowh=sowh_test(analysis, null, simulations, run))
         if adequacy:
-            result = replace(result, adequacy=adequacy_test(analysis.fits, simulations, run))
+            result = replace(result, adequacy=adequacy_test(analysis, simulations, run))
         if site_file:
             site_file.write(consel_text(result.site_log_likelihoods, data.counts))
         if run.folder and not run.folder.finished:
@@ -126,6 +128,8 @@ def _null_topology(sowh: Any, candidates: Candidates, taxa: tuple[str, ...]) -> 
     if isinstance(sowh, str) and sowh.lower() == "star":
         return Topology(len(taxa), candidates.clock, ())
     if isinstance(sowh, numbers.Integral) or (isinstance(sowh, str) and sowh.isdecimal()):
+        if not candidates.topologies:
+            raise InputError("After a search, give the tree to test as Newick, a file, or star.")
         number = whole_number("The tree to test", int(sowh), 1, len(candidates.topologies))
         return candidates.topologies[number - 1]
     return Topology.of_tree(matched_to(read_tree(sowh), taxa), taxa, candidates.clock)

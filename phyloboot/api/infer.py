@@ -21,7 +21,7 @@ from phyloboot.limits import MAX_REPLICATES
 from phyloboot.model import Model
 from phyloboot.topology import Topology
 
-BEST_TREE = "tree.nwk"
+BEST_TREE, TRANSFER_TREE, CONSENSUS_TREE = "tree.nwk", "transfer.nwk", "consensus.nwk"
 
 
 def infer(
@@ -34,7 +34,7 @@ def infer(
     outgroup: str | Sequence[str] | None = None,
     complete_sites: bool = False,
     dataset: int | None = None,
-    replicates: int = 1000,
+    replicates: int | str = 1000,
     seed: int | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -49,7 +49,9 @@ def infer(
     The keywords are the long options of `phyloboot infer`.
     """
     named_model = options.model_or_auto(model)
-    replicates = whole_number("Replicates", replicates, 0, MAX_REPLICATES)
+    count = (
+        None if replicates == "auto" else whole_number("Replicates", replicates, 0, MAX_REPLICATES)
+    )
     data = options.chosen_data(alignment, taxa, complete_sites, dataset)
     root = options.outgroup_names(outgroup, clock, data.taxa)
     candidates = Candidates.collect(data.patterns.taxa, bool(clock), trees)
@@ -67,14 +69,14 @@ def infer(
         executor=executor,
         output=output,
         force=force,
-        files=(BEST_TREE, REPLICATE_TREES),
+        files=(BEST_TREE, TRANSFER_TREE, CONSENSUS_TREE, REPLICATE_TREES),
         settings=lambda: (
             chosen
             | {
                 "command": "infer",
                 "data": data.digest,
                 **candidates.identity,
-                "replicates": replicates,
+                "replicates": count,
             }
         ),
     ) as run:
@@ -82,10 +84,13 @@ def infer(
             return Result.from_dict(run.folder.finished)
         provenance = options.provenance(**chosen, optimizer=optimizer)
         result = Analysis.run(data, named_model, candidates, run).result(
-            replicates, root, run, provenance
+            count, root, run, provenance
         )
         if run.folder:
             run.folder.write(BEST_TREE, f"{result.tree}\n")
+            if result.consensus:
+                run.folder.write(TRANSFER_TREE, f"{result.transfer_tree}\n")
+                run.folder.write(CONSENSUS_TREE, f"{result.consensus}\n")
             run.folder.finish(result.to_dict())
         return result
 

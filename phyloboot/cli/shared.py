@@ -26,9 +26,11 @@ OPTIONS = {
     "replicates": click.option(
         "-b",
         "--replicates",
-        default=1000,
+        default="1000",
         show_default=True,
-        help="Bootstrap replicates; 0 for none.",
+        metavar="N",
+        callback=lambda _context, _option, text: text if text == "auto" else click.INT(text),
+        help="Bootstrap replicates: 0 for none, or auto for as many as the supports need.",
     ),
     "seed": click.option("--seed", type=int, help="Drawn when absent, and always reported."),
     "threads": click.option("-T", "--threads", type=int, help="[default: all usable cores]"),

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,13 @@ from phyloboot.inference.model_choice import CLOSE_BIC, bic, rank_models
 from phyloboot.inference.result import Candidate, ModelScore, Result, Split, percent
 from phyloboot.inference.run import Run
 from phyloboot.model import Model
+from phyloboot.splits import SplitTally, neighbours
 from phyloboot.theory.star import star_tail
 from phyloboot.topology import members
 from phyloboot.tree import Tree
+
+ENOUGH_REPLICATES = 2500  # for a standard error of at most 1 point
+MOST_BRANCHES_REARRANGED = 50
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,19 @@ class Analysis:
     fits: list[Fit]
     tied: list[Fit]  # for the best likelihood
     ranking: list[Fit]  # each model's best fit, if the model was chosen by BIC
+    lists_fits: bool = True  # the peaks of a search are no list of candidates
 
     @classmethod
     def run(
         cls, alignment: Alignment, model: Model | None, candidates: Candidates, run: Run
     ) -> Analysis:
         """A model of None is chosen by BIC."""
-        ranking = []
+        ranking: list[Fit] = []
+        if not candidates.topologies:
+            from phyloboot.inference.searched import search_tree
+
+            fits, ranking = search_tree(alignment, model, run)
+            return cls(candidates, fits, fits[:1], ranking, lists_fits=False)
         if model is None:
             ranking = rank_models(alignment, candidates.topologies, run)
             model = ranking[0].likelihood.model
@@ -47,22 +57,63 @@ class Analysis:
     def best(self) -> Fit:
         return self.tied[0]
 
+    def with_neighbours(self, run: Run) -> Analysis:
+        """After a search: its peaks, and the other resolutions of the shortest inner branches."""
+        best = self.best
+        lengths = dict(zip(best.topology.branches, best.branch_lengths, strict=True))
+        shortest = sorted(best.topology.clades, key=lengths.__getitem__)[:MOST_BRANCHES_REARRANGED]
+        near = {other: None for clade in shortest for other in neighbours(best.topology, clade)}
+        new = [topology for topology in near if topology not in [f.topology for f in self.fits]]
+        fits = self.fits + fit_topologies(
+            best.alignment, best.likelihood.model, new, run, "Fitting trees"
+        )
+        return replace(self, fits=fits, tied=tied_for_best(fits), lists_fits=True)
+
+    def _bootstrap(
+        self, replicates: int | None, run: Run
+    ) -> tuple[SplitTally | None, list[float | None]]:
+        """Support by split, and by candidate."""
+        unknown: list[float | None] = [None] * len(self.fits)
+        if replicates == 0 or len(self.candidates.topologies) == 1:
+            return None, unknown
+        if not self.candidates.topologies:
+            from phyloboot.inference.searched import bootstrap_searches
+
+            return bootstrap_searches(
+                self.best, replicates or ENOUGH_REPLICATES, not replicates, run
+            ), unknown
+        count, tally = replicates or ENOUGH_REPLICATES, SplitTally(self.best.topology)
+        supports = bootstrap_support(self.fits, count, run).tolist()
+        for fit, support in zip(self.fits, supports, strict=True):
+            if support:
+                tally.add(fit.topology, support * count)
+        return tally, supports
+
     def result(
-        self, replicates: int, outgroup: Sequence[str], run: Run, provenance: dict[str, Any]
+        self, replicates: int | None, outgroup: Sequence[str], run: Run, provenance: dict[str, Any]
     ) -> Result:
-        """Bootstrap the candidates, and put the findings together."""
+        """Bootstrap, and put the findings together. None replicates means until they converge."""
         best, fits, alignment = self.best, self.fits, self.best.alignment
-        warnings = [*run.warnings, *alignment.notes, *self._warnings(replicates)]
-        replicates *= len(fits) > 1
-        supports = bootstrap_support(fits, replicates, run) if replicates else None
-        by_clade = {c: self.candidates.split_support(c, supports) for c in best.topology.clades}
-        labels = {clade: percent(value) for clade, value in by_clade.items() if value is not None}
+        warnings = [*run.warnings, *alignment.notes, *self._warnings(replicates != 0)]
+        tally, shares = self._bootstrap(replicates, run)
+        count, clades = round(tally.total) if tally else 0, best.topology.clades
+        labels = self._labels(clades, tally.support) if tally else {}
+        by_clade = {c: tally.support(c) if tally and c in labels else None for c in clades}
         tree = best.topology.to_tree(alignment.taxa, best.branch_lengths, labels)
         if outgroup and tree.rooted_at(outgroup) is None:
             warnings.append(
                 f"The outgroup is no clade of the best tree, so {outgroup[0]!r} roots it."
             )
-        shares = [None] * len(fits) if supports is None else supports.tolist()
+        consensus = None
+        if tally:
+            majority = tally.consensus
+            consensus = _rooted(
+                majority.to_tree(
+                    alignment.taxa, None, self._labels(majority.clades, tally.support)
+                ),
+                outgroup,
+            )
+        transfer = tally.transfer if tally else {}
         return Result(
             taxa=alignment.taxa,
             n_sites=alignment.n_sites,
@@ -71,32 +122,38 @@ class Analysis:
             parameters=best.parameters,
             log_likelihood=best.log_likelihood,
             tree=_rooted(tree, outgroup),
-            splits=_splits(by_clade, replicates, alignment),
+            splits=_splits(by_clade, transfer, count, alignment),
             trees=[
                 Candidate(_rooted(fit.tree, outgroup), fit.log_likelihood, share)
                 for fit, share in zip(fits, shares, strict=True)
+                if self.lists_fits
             ],
             clock=best.topology.rooted,
-            candidates="given" if self.candidates.given else "enumerated",
+            candidates=self.candidates.kind,
             models=[
                 ModelScore(f.model, f.log_likelihood, f.n_parameters, bic(f)) for f in self.ranking
             ],
-            replicates=replicates,
+            replicates=count,
+            consensus=consensus,
             seed=run.seed,
             warnings=list(dict.fromkeys(warnings)),
             provenance=provenance,
         )
 
-    def _warnings(self, replicates: int) -> Iterator[str]:
+    def _labels(self, clades: Sequence[int], support: Callable[[int], float]) -> dict[int, str]:
+        return {c: percent(support(c)) for c in clades if not self.candidates.all_have(c)}
+
+    def _warnings(self, replicates: bool) -> Iterator[str]:
         yield from self.candidates.warnings
-        if len(self.fits) == 1 and not self.candidates.given:
+        alone = len(self.candidates.topologies) == 1
+        if alone and not self.candidates.given:
             yield (
                 "Three taxa have only one unrooted tree, so there is nothing to bootstrap. "
                 "Use --clock to compare the three rooted trees."
             )
-        elif len(self.fits) == 1 and replicates:
+        elif alone and replicates:
             yield "There is only one candidate tree, so there is nothing to bootstrap."
-        yield from data_warnings(self.best.alignment.patterns, replicates * (len(self.fits) > 1))
+        yield from data_warnings(self.best.alignment.patterns, replicates and not alone)
         yield from self.best.warnings
         if len(self.tied) > 1:
             yield f"{len(self.tied)} trees tie for the best likelihood. One of them is shown."
@@ -117,7 +174,10 @@ def _rooted(tree: Tree, outgroup: Sequence[str]) -> Tree:
 
 
 def _splits(
-    supports: Mapping[int, float | None], replicates: int, alignment: Alignment
+    supports: Mapping[int, float | None],
+    transfer: Mapping[int, float],
+    replicates: int,
+    alignment: Alignment,
 ) -> list[Split]:
     figures = {}
     if levels := sorted({value for value in supports.values() if value is not None}):
@@ -134,6 +194,8 @@ def _splits(
         names = set(members(clade, alignment.patterns.taxa))
         taxa = tuple(filter(names.__contains__, alignment.taxa))
         splits.append(
-            Split(taxa, None) if support is None else Split(taxa, support, *figures[support])
+            Split(taxa, None)
+            if support is None
+            else Split(taxa, support, transfer[clade], *figures[support])
         )
     return splits

@@ -1,4 +1,4 @@
-"""The trees that compete: all there are, or those that the user gave."""
+"""The trees that compete: all there are, those that the user gave, or whatever a search finds."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from phyloboot.errors import InputError
 from phyloboot.inference.diagnostics import root_warning
 from phyloboot.inference.fit import Fit
 from phyloboot.io.trees import matched_to, read_trees
-from phyloboot.patterns import Array
 from phyloboot.theory.selection import winning_shares
 from phyloboot.topology import MAX_ENUMERATED, Topology, all_topologies
 from phyloboot.tree import Tree
@@ -20,7 +19,7 @@ from phyloboot.tree import Tree
 
 @dataclass(frozen=True)
 class Candidates:
-    topologies: tuple[Topology, ...]
+    topologies: tuple[Topology, ...]  # none, if they are to be searched for
     given: bool
     warnings: tuple[str, ...] = ()
 
@@ -31,11 +30,13 @@ class Candidates:
             raise InputError(f"Choosing a tree needs at least three sequences, not {len(taxa)}.")
         if trees is not None:
             return cls._given(taxa, clock, read_trees(trees))
+        if len(taxa) > MAX_ENUMERATED[clock] and not clock:
+            return cls((), given=False)
         if len(taxa) > MAX_ENUMERATED[clock]:
             raise InputError(
-                f"The alignment has {len(taxa)} taxa. phyloboot tries every tree of up to "
-                f"{MAX_ENUMERATED[clock]}{' under a clock' if clock else ''}, and cannot "
-                "yet search among more. Give candidates with --trees, or pick rows with --taxa."
+                f"Under a clock, phyloboot tries every tree of up to {MAX_ENUMERATED[clock]} taxa, "
+                f"and does not search among more; here are {len(taxa)}. Search without the clock, "
+                "and then give rooted trees as the candidates (--trees)."
             )
         return cls(all_topologies(len(taxa), clock), given=False)
 
@@ -62,7 +63,7 @@ class Candidates:
 
     @property
     def clock(self) -> bool:
-        return self.topologies[0].rooted
+        return any(topology.rooted for topology in self.topologies)
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -73,12 +74,13 @@ class Candidates:
         digest = hashlib.sha256(text.encode()).hexdigest()
         return {"trees": digest if self.given else None, "clock": self.clock}
 
-    def split_support(self, clade: int, supports: Array | None) -> float | None:
-        """None where every candidate has the split, for then the data had no say."""
-        has_it = [clade in topology.clades for topology in self.topologies]
-        if supports is None or all(has_it):
-            return None
-        return round(float(supports[has_it].sum()), 13)
+    @property
+    def kind(self) -> str:
+        return "given" if self.given else "enumerated" if self.topologies else "searched"
+
+    def all_have(self, clade: int) -> bool:
+        """Such a split has no support, for the data had no say."""
+        return self.given and all(clade in topology.clades for topology in self.topologies)
 
 
 def tied_for_best(fits: Sequence[Fit]) -> list[Fit]:

@@ -150,6 +150,8 @@ def _from_half(
     """Guarantees. A random half of the sites chooses the model, the winner and the lengths, and
     only the other half scores them."""
     patterns = analysis.best.alignment.patterns
+    if not analysis.candidates.topologies:
+        return  # all the sites had a part in finding these trees
     if patterns.n_sites < FEWEST_SITES_TO_SPLIT or (patterns.weights % 1).any():
         return
     chosen = np.random.Generator(stream(run.seed, 3)).binomial(patterns.weights.astype(int), 0.5)

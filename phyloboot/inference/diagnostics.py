@@ -16,7 +16,7 @@ SATURATED_LENGTH = 0.2 * _core.MAX_LENGTH
 FEW_SITES = 20
 
 
-def data_warnings(patterns: Patterns, replicates: int) -> Iterator[str]:
+def data_warnings(patterns: Patterns, replicates: bool) -> Iterator[str]:
     groups: dict[bytes, list[str]] = defaultdict(list)
     empty: list[str] = []
     for name, row in zip(patterns.taxa, patterns.states, strict=True):

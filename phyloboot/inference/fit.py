@@ -98,13 +98,17 @@ class Fit:
         return f"<Fit of {self.fitted_model}, lnL {self.log_likelihood:.4f}: {self.tree}>"
 
 
-def _likelihood(alignment: Alignment, topology: Topology, model: Model) -> Likelihood:
+def check_possible(alignment: Alignment, model: Model) -> None:
     if alignment.n_taxa < 2:
         raise InputError("The alignment has one sequence. A tree needs at least two.")
     if model.frequencies and 0 in model.frequencies:
         allowed = sum(1 << base for base, share in enumerate(model.frequencies) if share)
         if not (alignment.patterns.states & allowed).all():
             raise InputError(f"The alignment has a base whose frequency is 0 in {model}.")
+
+
+def _likelihood(alignment: Alignment, topology: Topology, model: Model) -> Likelihood:
+    check_possible(alignment, model)
     return Likelihood(alignment.patterns.fold(model.symmetry), topology, model)
 
 

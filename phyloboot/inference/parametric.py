@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from phyloboot import _core
+from phyloboot.inference.analysis import Analysis
 from phyloboot.inference.batch import Batch, Guides
 from phyloboot.inference.bootstrap import require_sites
-from phyloboot.inference.candidates import tied_for_best
 from phyloboot.inference.fit import Fit, fit_topologies
 from phyloboot.inference.run import Run
+from phyloboot.inference.search import Searcher
 from phyloboot.model import Model
 from phyloboot.parallel import stream
 from phyloboot.patterns import Array
@@ -40,6 +41,7 @@ class _Simulations:
     source: PatternSource
     model: Model
     topologies: Sequence[Topology]
+    searches: bool  # for the best tree, besides fitting the topologies
     guides: Guides | None
     statistic: Statistic
     brent: bool
@@ -49,14 +51,25 @@ class _Simulations:
 
     def __call__(self, start: int) -> Array:
         count = min(self.size, self.count - start)
-        patterns, weights = self.source.draw(stream(*self.place, start), count)
+        random = stream(*self.place, start)
+        patterns, weights = self.source.draw(random, count)
         table = patterns.table_for(weights, self.model.symmetry)
         batch = Batch.fit(*table, self.model, self.topologies, self.guides, self.brent)
-        return self.statistic(weights, batch.log_likelihoods)
+        values = batch.log_likelihoods
+        if self.searches:
+            found = Searcher(table[0], self.model, self.brent).quick_search(None, random)
+            values = np.column_stack([values, [found.value]])
+        return self.statistic(weights, values)
 
 
 def _test(
-    name: str, null: Fit, fits: Sequence[Fit], statistic: Statistic, count: int, run: Run
+    name: str,
+    null: Fit,
+    fits: Sequence[Fit],
+    searches: bool,
+    statistic: Statistic,
+    count: int,
+    run: Run,
 ) -> dict[str, Any]:
     """Simulate under `null`, with the data's own gaps, and refit every tree in `fits`."""
     data, model = null.alignment, null.likelihood.model
@@ -64,13 +77,15 @@ def _test(
     if (data.patterns.states == 15).any():
         gaps = data.select(null.tree.taxa).expanded().states & 15 == 15
     source = PatternSource(Evolver(null.tree, null.model_with_values), n_sites, gaps=gaps)
-    topologies, guides = [fit.topology for fit in fits], None
+    topologies, guides = [fit.topology for fit in ([null] if searches else fits)], None
     if source.table is not None:
         expected = source.table.table_for(n_sites * source.table.weights[None], model.symmetry)
         guides = Batch.fit(*expected, model, topologies).guides()
     size = source.batch_size(20 * len(fits))
     place = (run.seed, 1 + (statistic is _gap_to_multinomial))
-    job = _Simulations(source, model, topologies, guides, statistic, run.brent, place, count, size)
+    job = _Simulations(
+        source, model, topologies, searches, guides, statistic, run.brent, place, count, size
+    )
     values = np.array([[fit.log_likelihood for fit in fits]])
     observed = float(statistic(data.patterns.weights[None], values)[0])
     starts = range(0, count, size)
@@ -90,20 +105,24 @@ def _test(
     }
 
 
-def sowh_test(fits: Sequence[Fit], null: Topology, count: int, run: Run) -> dict[str, Any]:
+def sowh_test(analysis: Analysis, null: Topology, count: int, run: Run) -> dict[str, Any]:
     """Is the best candidate further ahead of `null` than it would be if `null` were true?"""
+    fits, searches = analysis.fits, not analysis.candidates.topologies
     (fit,) = fit_topologies(fits[0].alignment, fits[0].likelihood.model, [null], run)
     rivals = [rival for rival in fits if rival.topology != null]
-    found = _test("SOWH test", fit, [fit, *rivals], _lead_over_first, count, run)
+    found = _test("SOWH test", fit, [fit, *rivals], searches, _lead_over_first, count, run)
     return {"tree": fit.tree.newick, **found}
 
 
-def adequacy_test(fits: Sequence[Fit], count: int, run: Run) -> dict[str, Any]:
+def adequacy_test(analysis: Analysis, count: int, run: Run) -> dict[str, Any]:
     """Does the best tree fall further short of the patterns' own frequencies than it should?
 
     Only complete columns have such frequencies, so the others are left out.
     """
-    data = fits[0].alignment.complete_sites()
-    if data.n_sites < fits[0].alignment.n_sites:
-        fits = fit_topologies(data, fits[0].likelihood.model, [fit.topology for fit in fits], run)
-    return _test("Adequacy test", tied_for_best(fits)[0], fits, _gap_to_multinomial, count, run)
+    data, candidates = analysis.best.alignment.complete_sites(), analysis.candidates
+    if data.n_sites < analysis.best.alignment.n_sites:
+        analysis = Analysis.run(data, analysis.best.likelihood.model, candidates, run)
+    searches = not candidates.topologies
+    return _test(
+        "Adequacy test", analysis.best, analysis.fits, searches, _gap_to_multinomial, count, run
+    )

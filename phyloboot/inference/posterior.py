@@ -41,8 +41,10 @@ class Priors:
 
 
 def has_posterior(model: Model, topologies: Sequence[Topology]) -> bool:
-    return model == JC and all(
-        t.n_taxa == (3 if t.rooted else 4) and len(t.clades) == 1 for t in topologies
+    return (
+        model == JC
+        and bool(topologies)
+        and all(t.n_taxa == (3 if t.rooted else 4) and len(t.clades) == 1 for t in topologies)
     )
 
 

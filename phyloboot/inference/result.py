@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
 
 from phyloboot.io.trees import read_tree
+from phyloboot.topology import clades_of
 from phyloboot.tree import Tree
 
 
@@ -15,6 +16,7 @@ class Split:
 
     taxa: tuple[str, ...]
     support: float | None
+    transfer: float | None = None  # the transfer bootstrap expectation
     support_se: float | None = None  # the Monte Carlo standard error
     # How often the best of three equally good resolutions gets this much support, in large samples.
     star_tail: float | None = None
@@ -56,20 +58,40 @@ class Result:
     splits: list[Split]
     trees: list[Candidate]
     clock: bool
-    candidates: str  # "enumerated" or "given"
+    candidates: str  # "enumerated", "given" or "searched"
     models: list[ModelScore]  # best first, when the model was chosen by BIC
     replicates: int
+    consensus: Tree | None  # of the replicates, by majority rule
     seed: int
     warnings: list[str]
     provenance: dict[str, Any]
 
     candidate_type: ClassVar[type[Candidate]] = Candidate
 
+    @property
+    def transfer_tree(self) -> Tree:
+        """The best tree, labelled with its transfer supports."""
+        taxa, everything = tuple(sorted(self.taxa)), (1 << len(self.taxa)) - 1
+        bits = {name: 1 << place for place, name in enumerate(taxa)}
+        shown = {
+            sum(map(bits.__getitem__, s.taxa)): percent(s.transfer)
+            for s in self.splits
+            if s.transfer is not None
+        }
+        labels = [
+            label if not below or label is None else shown.get(clade) or shown[clade ^ everything]
+            for label, clade, below in zip(
+                self.tree.labels, clades_of(self.tree, taxa), self.tree.children, strict=True
+            )
+        ]
+        return replace(self.tree, labels=tuple(labels))
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as `--json` prints them."""
         return {name: x for name, x in vars(self).items() if name[0] != "_"} | {
             "taxa": list(self.taxa),
             "tree": self.tree.newick,
+            "consensus": self.consensus and self.consensus.newick,
             "splits": [vars(split) | {"taxa": list(split.taxa)} for split in self.splits],
             "trees": [{"newick": c.newick} | _without(vars(c), "tree") for c in self.trees],
             "models": [dict(vars(score)) for score in self.models],
@@ -79,6 +101,7 @@ class Result:
     def from_dict(cls, document: dict[str, Any]) -> Any:
         values = {field.name: document[field.name] for field in fields(cls) if field.compare}
         values["taxa"], values["tree"] = tuple(values["taxa"]), read_tree(values["tree"])
+        values["consensus"] = values["consensus"] and read_tree(values["consensus"])
         values["splits"] = [Split(**s | {"taxa": tuple(s["taxa"])}) for s in values["splits"]]
         values["trees"] = [
             cls.candidate_type(read_tree(c["newick"]), **_without(c, "newick"))

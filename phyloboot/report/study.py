@@ -27,6 +27,15 @@ def study_report(result: StudyResult) -> Iterator[str]:
 
         yield Heading(f"Cell {row['cell']}: {row['sites']:,} sites, analysed under {row['model']}")
         yield f"  {row['datasets']:,} data sets under {row['true_model']} on {row['tree'][:200]}"
+        if not result.candidates:
+            yield f"  Mean Robinson-Foulds distance to the true tree: {shown('mean_distance')}"
+            splits = [n.removeprefix("split_") for n in row if n.startswith("split_")][:MOST_ROWS]
+            kinds = ["share_split_found"] + ["mean_split_support"] * bool(row["replicates"])
+            lines = [
+                (*(shown(f"{kind}_{n}") for kind in kinds), row[f"split_{n}"][:70]) for n in splits
+            ]
+            yield from table((*("found", "support")[: len(kinds)], "true split"), lines)
+            continue
         names = [name for name in COLUMNS if f"{name}_1" in row]
         numbers = sorted(
             range(1, len(result.candidates) + 1),

@@ -46,7 +46,8 @@ def infer_report(result: Result) -> Iterator[str]:
     yield from model_lines(result)
     yield Heading("Run")
     yield f"  {len(result.taxa)} taxa, {result.n_sites:,} sites, lnL {result.log_likelihood:.4f}"
-    refits = " (lengths and model refitted in each)" if result.replicates else ""
+    redone = "tree searched, " * (result.candidates == "searched") + "lengths and model refitted"
+    refits = f" ({redone} in each)" if result.replicates else ""
     yield f"  {result.replicates:,} bootstrap replicates{refits}, seed {result.seed}"
 
 
@@ -60,14 +61,16 @@ def _splits(result: Result) -> Iterator[str]:
     rows = [
         (
             f"{percent(split.support or 0)} ±{100 * (split.support_se or 0):.1f}",
+            percent(split.transfer or 0),
             f"{split.star_tail:.4f} ±{split.star_tail_se:.4f}",
             ", ".join(split.taxa[:6]) + f" and {len(split.taxa) - 6} more" * (len(split.taxa) > 6),
         )
         for split in splits[:MOST_ROWS]
     ]
-    yield from table(("support", "star tail", ""), rows)
+    yield from table(("support", "transfer", "star tail", ""), rows)
     if len(splits) > MOST_ROWS:
         yield f"  and {len(splits) - MOST_ROWS} more, which --json lists"
+    yield "  Transfer support gives part credit to replicates that misplace only a few taxa."
     yield "  The star tail is how often support this high turns up in a long alignment when the"
     yield "  three ways to resolve a branch are equally good. ± is the Monte Carlo error."
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from phyloboot import _core
 from phyloboot.inference.batch import Batch, Guides
 from phyloboot.inference.diagnostics import SATURATED_LENGTH
+from phyloboot.inference.parameters import layout_of
 from phyloboot.inference.posterior import has_posterior, posteriors
 from phyloboot.model import FREQUENCY_NAMES, Model
 from phyloboot.parallel import stream
@@ -41,6 +42,13 @@ def estimates(batch: Batch) -> Columns:
         values |= likelihood.estimates(optima.parameters, batch.weights)
         columns |= {f"{name}_{tree + 1}": column for name, column in values.items()}
     return columns
+
+
+def true_parameters(truth: Model, model: Model) -> dict[str, float]:
+    """What the parameters of `model` are under `truth`, where they have a meaning there."""
+    values = dict(zip(FREQUENCY_NAMES, truth.frequencies or (), strict=True))
+    values |= {"p_invariable": truth.p_invariable or 0.0} | _true_rates(truth, model)
+    return values | ({} if truth.gamma == "none" else {"alpha": truth.parameters["alpha"]})
 
 
 def _true_rates(truth: Model, model: Model) -> dict[str, float]:
@@ -74,6 +82,22 @@ class CellJob:
         self.source = PatternSource(cell.evolver, cell.sites, study.symmetry)
         work = 5 + study.replicates + 500 * bool(study.priors)
         self.size = self.source.batch_size(len(self.topologies) * work)
+
+    @staticmethod
+    def column_names(study: Study) -> list[str]:
+        """All that `analyze` may give in any cell, but for the number and the status."""
+        numbers = range(1, len(study.candidates.topologies) + 1)
+        measures = ["log_likelihood", "win"] + ["support"] * bool(study.replicates)
+        measures += ["posterior"] * bool(study.priors)
+        parameters = dict.fromkeys(n for cell in study.cells for n in layout_of(cell.model).names)
+        return [
+            *(f"{measure}_{number}" for measure in measures for number in numbers),
+            *(
+                f"{name}_{number}"
+                for number, topology in zip(numbers, study.candidates.topologies, strict=True)
+                for name in (*length_names(topology, study.taxa), *parameters)
+            ),
+        ]
 
     def _fit_expectation(self, expected: Patterns) -> None:
         """Pseudo-true values: the fit to the exact pattern probabilities."""
@@ -119,10 +143,7 @@ class CellJob:
     def _true_values(self) -> Iterator[tuple[str, float]]:
         """What each estimate is in the generating tree and model, where it has a meaning there."""
         tree, truth = self.cell.evolver.tree, self.cell.evolver.model
-        values = dict(zip(FREQUENCY_NAMES, truth.frequencies or (), strict=True))
-        values |= {"p_invariable": truth.p_invariable or 0.0} | _true_rates(truth, self.cell.model)
-        if truth.gamma != "none":
-            values["alpha"] = truth.parameters["alpha"]
+        values = true_parameters(truth, self.cell.model)
         for number, topology in enumerate(self.topologies, start=1):
             shape = Topology.of_tree(tree, self.taxa, topology.rooted)
             lengths = dict(zip(shape.branches, shape.lengths_in(tree, self.taxa), strict=True))

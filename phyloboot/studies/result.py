@@ -15,7 +15,10 @@ from phyloboot.io.tables import read_table
 from phyloboot.studies.cells import Columns
 from phyloboot.studies.runner import DATASETS
 
-TEXTS, INTEGERS = ("tree", "true_model", "model", "status"), ("cell", "sites", "dataset")
+TEXTS, INTEGERS = (
+    ("tree", "true_model", "model", "status", "best_tree"),
+    ("cell", "sites", "dataset"),
+)
 
 
 def stack(parts: Sequence[Mapping[str, Any]]) -> Columns:

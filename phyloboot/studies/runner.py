@@ -8,38 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from phyloboot.inference.parameters import layout_of
 from phyloboot.inference.run import Run
 from phyloboot.io.tables import format_rows, header_line
-from phyloboot.studies.cells import CellJob, Columns, length_names
+from phyloboot.studies.cells import CellJob, Columns
+from phyloboot.studies.searched import SearchJob
 from phyloboot.studies.specification import Study
 from phyloboot.studies.summary import Tally, summarize, tally
 
 DATASETS, SUMMARY = "datasets.tsv", "summary.tsv"
 
 
-def column_names(study: Study) -> list[str]:
-    """Of the table of data sets: all that any cell has."""
-    numbers = range(1, len(study.candidates.topologies) + 1)
-    measures = ["log_likelihood", "win"] + ["support"] * bool(study.replicates)
-    measures += ["posterior"] * bool(study.priors)
-    parameters = dict.fromkeys(n for cell in study.cells for n in layout_of(cell.model).names)
-    return [
-        *study.cells[0].settings,
-        "dataset",
-        "status",
-        *(f"{measure}_{number}" for measure in measures for number in numbers),
-        *(
-            f"{name}_{number}"
-            for number, topology in zip(numbers, study.candidates.topologies, strict=True)
-            for name in (*length_names(topology, study.taxa), *parameters)
-        ),
-    ]
-
-
 @dataclass(frozen=True)
 class _Chunk:
-    job: CellJob
+    job: CellJob | SearchJob
     start: int
     names: list[str] | None  # given if text is wanted
     keep: bool
@@ -57,16 +38,17 @@ def run_study(study: Study, run: Run, keep: bool) -> tuple[list[dict[str, Any]],
     state = run.resumed({"cells": [], "done": 0, "size": None, "sums": {}})
     cells, done, size = state["cells"], state["done"], state["size"]
     sums: Tally = {name: np.array(values) for name, values in state["sums"].items()}
-    names = column_names(study)
+    kind = CellJob if study.candidates.topologies else SearchJob
+    names = [*study.cells[0].settings, "dataset", "status", *kind.column_names(study)]
     file = run.folder and run.folder.open(DATASETS)
     if file and not file.tell():
         file.write(header_line(names))
-    jobs: dict[int, CellJob] = {}
+    jobs: dict[int, CellJob | SearchJob] = {}
 
     def chunks(first_cell: int, first_start: int) -> Iterator[_Chunk]:
         # One series across the cells keeps the workers busy at their boundaries.
         for index in range(first_cell, len(study.cells)):
-            job = jobs[index] = CellJob(study, study.cells[index], run.seed, run.brent)
+            job = jobs[index] = kind(study, study.cells[index], run.seed, run.brent)
             start = first_start * (index == first_cell)
             job.size = size if start else job.size
             for first in range(start, study.datasets, job.size):

@@ -22,6 +22,10 @@ def tally(columns: Mapping[str, NDArray[Any]], truths: Mapping[str, float]) -> T
     statistics |= {
         f"share_{name}": values for name, values in columns.items() if name.startswith("win_")
     }
+    statistics |= {
+        f"spread_{n}": x for n, x in columns.items() if n.startswith(("split_support", "distance"))
+    }
+    statistics |= {f"share_{n}": x for n, x in columns.items() if n.startswith("split_found")}
     sums: Tally = {}
     for measure in MEASURES:
         names = [name for name in columns if name.startswith(f"{measure}_")]

@@ -1,0 +1,60 @@
+# The door to the tree search: trees go in and out as lists of parents.
+
+def rearrange(
+    Surface surface not None, point, weights, frequencies, const uint8_t[:, ::1] states not None,
+    const Py_ssize_t[::1] parents not None, const double[::1] lengths not None, bit_generator, *,
+    int smoothings, bint climbs, Py_ssize_t kicks, Py_ssize_t kick_size,
+):
+    """Improve an unrooted binary tree under the model values in `point`.
+
+    `surface` lends its model, and `states` are its patterns. Tips come first in `parents`, and one
+    inner node has -1. Returns the same two arrays, a rough lnL, and the number of moves made.
+    """
+    cdef Job job = Job(surface, point, weights, frequencies, None)
+    cdef Py_ssize_t n_taxa = surface.objective.program.n_taxa, n_nodes = 2 * n_taxa - 2
+    cdef Py_ssize_t node, parent
+    require(
+        n_taxa >= 3 and parents.shape[0] == lengths.shape[0] == n_nodes
+        and states.shape[0] == n_taxa and states.shape[1] == surface.objective.program.n_patterns,
+        "the tree and the patterns do not match")
+    cdef int32_t[::1] neighbours = np.full(3 * n_nodes, -1, np.int32)
+    cdef double[::1] by_port = np.zeros(3 * n_nodes)
+    cdef Py_ssize_t[::1] degrees = np.zeros(n_nodes, np.intp)
+    for node in range(n_nodes):
+        parent = parents[node]
+        if parent != -1:
+            require(
+                n_taxa <= parent < n_nodes and parent != node and max(degrees[parent], degrees[node]) < 3,
+                "the tree is not binary")
+            neighbours[3 * node + degrees[node]], neighbours[3 * parent + degrees[parent]] = parent, node
+            by_port[3 * node + degrees[node]] = by_port[3 * parent + degrees[parent]] = min(max(lengths[node], 1e-6), 10.0)
+            degrees[node] += 1
+            degrees[parent] += 1
+    require(np.asarray(degrees).sum() == 2 * n_nodes - 2, "the tree is not binary")
+    hang(neighbours, by_port)  # refuses a tree with a cycle
+    cdef Search settings
+    memset(&settings, 0, sizeof(Search))
+    settings.states, settings.neighbours, settings.lengths = &states[0, 0], &neighbours[0], &by_port[0]
+    settings.random = seeded(generator_of(bit_generator))
+    settings.n_smoothings, settings.climbs, settings.n_kicks = smoothings, climbs, kicks
+    settings.kick_size = min(max(kick_size, 1), 1000)
+    with nogil:
+        engine.search(&surface.objective, &job.batch, &settings)
+    return *hang(neighbours, by_port), settings.value, settings.n_moves
+
+
+cdef tuple hang(const int32_t[::1] neighbours, const double[::1] by_port):
+    """Each node's parent and length, from the last node as the root."""
+    cdef Py_ssize_t n_nodes = neighbours.shape[0] // 3, node, port, other
+    cdef Py_ssize_t[::1] parents = np.full(n_nodes, -2, np.intp)
+    cdef double[::1] lengths = np.zeros(n_nodes)
+    cdef list walk = [n_nodes - 1]
+    parents[n_nodes - 1] = -1
+    for node in walk:
+        for port in range(3 * node, 3 * node + 3):
+            other = neighbours[port]
+            if other >= 0 and parents[other] == -2:
+                parents[other], lengths[other] = node, by_port[port]
+                walk.append(other)
+    require(len(walk) == n_nodes, "the tree is not connected")
+    return parents.base, lengths.base

@@ -1,0 +1,143 @@
+"""The best tree of an alignment too large to enumerate, and its standard bootstrap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phyloboot import _core
+from phyloboot.alignment import Alignment
+from phyloboot.inference.bootstrap import REPLICATE_TREES, require_sites
+from phyloboot.inference.fit import Fit, check_possible, fit_topologies
+from phyloboot.inference.model_choice import CLOSE_BIC, bic, rank_models
+from phyloboot.inference.run import Run
+from phyloboot.inference.search import SEARCH_STREAM, Peak, Searcher
+from phyloboot.io.trees import read_trees
+from phyloboot.model import Model
+from phyloboot.parallel import stream
+from phyloboot.patterns import Array, Patterns
+from phyloboot.splits import SplitTally, redraw_zero_branches, transfer_distances
+from phyloboot.topology import Topology
+
+GUIDE_MODEL = Model.parse("HKY+G")  # finds the tree on which models are compared
+
+
+def _searcher(alignment: Alignment, model: Model, run: Run) -> Searcher:
+    check_possible(alignment, model)
+    return Searcher(alignment.patterns.fold(model.symmetry), model, run.brent)
+
+
+def _as_fit(alignment: Alignment, peak: Peak) -> Fit:
+    return Fit(alignment, peak.likelihood, peak.parameters, peak.value)
+
+
+def _as_peak(fit: Fit) -> Peak:
+    return Peak(fit.likelihood, fit.optimum, fit.log_likelihood)
+
+
+def search_tree(alignment: Alignment, model: Model | None, run: Run) -> tuple[list[Fit], list[Fit]]:
+    """The distinct peaks that were found, best first; and each model's fit, if one was chosen."""
+    random, ranking = stream(run.seed, *SEARCH_STREAM), []
+    run.workers.progress("Finding a first tree", 0, None)
+    first = _searcher(alignment, model or GUIDE_MODEL, run).first_peak(random)
+    if model is None:
+        ranking = rank_models(alignment, [first.topology], run)
+        first = _as_peak(ranking[0])
+    model = first.likelihood.model
+    peaks = _searcher(alignment, model, run).search(
+        first, run.seed, replace(run.workers, executor=None)
+    )
+    fits = list({peak.topology: _as_fit(alignment, peak) for peak in peaks[::-1]}.values())
+    fits.sort(key=lambda fit: -fit.log_likelihood)
+    # The search follows one set of model values; cold starts may reach a higher optimum.
+    (cold,) = fit_topologies(alignment, model, [fits[0].topology], run)
+    fits[0] = max(fits[0], cold, key=lambda fit: fit.log_likelihood)
+    if ranking:
+        ranking = rank_models(alignment, [fits[0].topology], run)
+        ranking.sort(key=lambda fit: fit.likelihood.model != model)
+        for place, rival in enumerate(ranking[1:4], start=1):
+            if bic(rival) - bic(ranking[0]) <= CLOSE_BIC:
+                peak, searcher = _as_peak(rival), _searcher(alignment, rival.likelihood.model, run)
+                moved = searcher.settle(peak.sketch, peak.model_values, random)
+                ranking[place] = (
+                    _as_fit(alignment, moved) if moved.value > peak.value + 0.1 else rival
+                )
+    return fits, ranking
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """Each has a search of its own. Only the model's values start from the original's."""
+
+    patterns: Patterns
+    model: Model
+    model_values: Array
+    brent: bool
+
+    def tree(self, random: np.random.BitGenerator) -> tuple[Topology, list[float]]:
+        patterns = self.patterns
+        weights = _core.Sampler(patterns.weights, require_sites(patterns.weights), 1).draw(
+            random, 1
+        )
+        searcher = Searcher(patterns.table_for(weights, "none")[0], self.model, self.brent)
+        peak = searcher.quick_search(self.model_values, random)
+        return redraw_zero_branches(
+            peak.topology, peak.lengths.tolist(), np.random.Generator(random)
+        )
+
+
+@dataclass(frozen=True)
+class _Job:
+    replicates: Replicates
+    best: Topology
+    seed: int
+    taxa: tuple[str, ...] | None  # given if the trees are wanted as text
+
+    def __call__(self, number: int) -> tuple[Topology, Array, bytes]:
+        topology, lengths = self.replicates.tree(stream(self.seed, number))
+        text = f"{topology.to_tree(self.taxa, lengths)}\n" if self.taxa else ""
+        return topology, transfer_distances(self.best, topology), text.encode()
+
+
+def has_converged(tally: SplitTally) -> bool:
+    """Asked every 50 replicates: are the best tree's supports good to 1 point on average, and
+    each to 2 points, in standard errors?"""
+    if tally.total < 100 or tally.total % 50:
+        return False
+    supports = np.array(list(map(tally.support, tally.reference.clades)))
+    errors = np.sqrt(supports * (1 - supports) / tally.total)
+    return bool(errors.mean() <= 0.01 and errors.max() <= 0.02)
+
+
+def _earlier_trees(best: Fit, run: Run) -> Iterator[Topology]:
+    """Those that a run which was cut short had written by its last checkpoint."""
+    if run.folder and run.folder.state:
+        with (run.folder.work / REPLICATE_TREES).open(encoding="utf-8") as file:
+            for line in file:
+                yield Topology.of_tree(read_trees(line)[0], best.alignment.patterns.taxa, False)
+
+
+def bootstrap_searches(best: Fit, replicates: int, until_converged: bool, run: Run) -> SplitTally:
+    likelihood, tally = best.likelihood, SplitTally(best.topology)
+    require_sites(likelihood.patterns.weights)
+    trees = run.folder and run.folder.open(REPLICATE_TREES)
+    for topology in _earlier_trees(best, run):
+        tally.add(topology)
+    source = Replicates(
+        likelihood.patterns, likelihood.model, _as_peak(best).model_values, run.brent
+    )
+    job = _Job(source, best.topology, run.seed, best.alignment.taxa if trees else None)
+    stage = "Bootstrap (at most)" if until_converged else "Bootstrap"
+    run.workers.progress(stage, tally.total, replicates)
+    with closing(run.workers.map(job, range(int(tally.total), replicates))) as results:
+        while tally.total < replicates and not (until_converged and has_converged(tally)):
+            topology, distances, text = next(results)
+            tally.add(topology, distances=distances)
+            if trees:
+                trees.write(text)
+                run.checkpoint({"done": tally.total})
+            run.workers.progress(stage, tally.total, replicates)
+    return tally

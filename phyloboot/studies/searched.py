@@ -1,0 +1,77 @@
+"""The work of a cell whose trees are too large to enumerate: a search on each data set."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import numpy as np
+
+from phyloboot.inference.diagnostics import SATURATED_LENGTH
+from phyloboot.inference.parameters import layout_of
+from phyloboot.inference.search import Searcher
+from phyloboot.inference.searched import Replicates
+from phyloboot.parallel import Workers, stream
+from phyloboot.simulation.source import PatternSource
+from phyloboot.splits import redraw_zero_branches
+from phyloboot.studies.cells import STATUSES, Columns, true_parameters
+from phyloboot.studies.specification import Cell, Study
+from phyloboot.topology import Topology, members
+
+
+def true_splits(cell: Cell, taxa: tuple[str, ...]) -> list[int]:
+    """Those of the generating tree's inner branches that have a length."""
+    tree = cell.evolver.tree
+    shape = Topology.of_tree(tree, taxa, rooted=False)
+    lengths = shape.lengths_in(tree, taxa)[len(taxa) :]
+    return [clade for clade, length in zip(shape.clades, lengths, strict=True) if length]
+
+
+class SearchJob:
+    size = 1
+
+    def __init__(self, study: Study, cell: Cell, seed: int, brent: bool) -> None:
+        self.cell, self.seed, self.brent = cell, seed, brent
+        self.taxa, self.replicates = study.taxa, study.replicates
+        self.splits = true_splits(cell, study.taxa)
+        self.true_values = true_parameters(cell.evolver.model, cell.model)
+        self.theory = {
+            f"split_{number}": ",".join(members(clade, study.taxa))
+            for number, clade in enumerate(self.splits, start=1)
+        }
+
+    @staticmethod
+    def column_names(study: Study) -> list[str]:
+        count = max(len(true_splits(cell, study.taxa)) for cell in study.cells)
+        measures = ["split_found"] + ["split_support"] * bool(study.replicates)
+        parameters = dict.fromkeys(n for cell in study.cells for n in layout_of(cell.model).names)
+        splits = [f"{measure}_{number + 1}" for measure in measures for number in range(count)]
+        return ["log_likelihood", "distance", *splits, *parameters, "best_tree"]
+
+    def analyze(self, start: int) -> Columns:
+        cell, random = self.cell, stream(self.seed, self.cell.source, start)
+        patterns = (
+            PatternSource(cell.evolver, cell.sites).draw(random, 1)[0].fold(cell.model.symmetry)
+        )
+        searcher = Searcher(patterns, cell.model, self.brent)
+        peak = searcher.search(searcher.first_peak(random), int(random.random_raw()), Workers())[0]
+        best, lengths = redraw_zero_branches(
+            peak.topology, peak.lengths.tolist(), np.random.Generator(random)
+        )
+        status = int(max(lengths) >= SATURATED_LENGTH) if patterns.variable.any() else 2
+        row = {
+            "dataset": start + 1,
+            "status": STATUSES[status],
+            "log_likelihood": peak.value,
+            "distance": float(len(set(best.clades).symmetric_difference(self.splits))),
+            "best_tree": best.to_tree(self.taxa, lengths).newick,
+        }
+        source = Replicates(patterns, cell.model, peak.model_values, self.brent)
+        wins = sum(
+            (Counter(source.tree(random)[0].clades) for _ in range(self.replicates)), Counter[int]()
+        )
+        for number, clade in enumerate(self.splits, start=1):
+            row[f"split_found_{number}"] = float(clade in best.clades)
+            if self.replicates:
+                row[f"split_support_{number}"] = wins[clade] / self.replicates
+        estimates = peak.likelihood.estimates(peak.parameters[None], searcher.weights)
+        return {name: np.array([value]) for name, value in row.items()} | estimates
