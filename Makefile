@@ -9,7 +9,7 @@ demo: build
 	$(BIN)/phyloboot infer data/primates.fasta --seed 1
 
 test: build
-	$(BIN)/pytest -q
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q
 
 lint: build
 	$(BIN)/ruff check .

@@ -75,6 +75,11 @@ class Patterns:
         return _core.count_state_sets(self.states)
 
     @cached_property
+    def complete(self) -> NDArray[np.bool_]:
+        """Whether each pattern is free of gaps and ambiguity codes."""
+        return ~np.any(self.states & (self.states - 1), axis=0)
+
+    @cached_property
     def variable(self) -> NDArray[np.bool_]:
         """Whether each pattern needs a substitution."""
         return np.bitwise_and.reduce(self.states, axis=0) == 0

@@ -96,7 +96,7 @@ def redraw_zero_branches(
 
 
 def neighbours(topology: Topology, clade: int) -> list[Topology]:
-    """The two other resolutions of an inner branch of an unrooted binary tree."""
+    """The two other resolutions of an inner branch, where the tree is binary."""
     node, branches, parents = topology.branches.index(clade), topology.branches, topology.parents
     sibling = next(
         b for b, p in zip(branches, parents, strict=True) if p == parents[node] and b != clade
@@ -104,5 +104,6 @@ def neighbours(topology: Topology, clade: int) -> list[Topology]:
     rest = [other for other in topology.clades if other != clade]
     children = [b for b, p in zip(branches, parents, strict=True) if p == node]
     return [
-        Topology.of_clades(topology.n_taxa, False, [*rest, child | sibling]) for child in children
+        Topology.of_clades(topology.n_taxa, topology.rooted, [*rest, child | sibling])
+        for child in children
     ]

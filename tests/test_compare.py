@@ -151,3 +151,29 @@ def test_sowh_with_gaps_rejects_a_wrong_tree():
     options = {"model": "JC", "replicates": 0, "simulations": 50, "seed": 1}
     assert phyloboot.compare(data, sowh="((a,c),b,d);", **options).sowh["p_value"] == 1 / 51
     assert phyloboot.compare(data, sowh=1, **options).sowh["p_value"] == 1
+
+
+def test_columns_without_data_add_nothing_to_a_stated_bound():
+    data = phyloboot.simulate("((a:0.1,b:0.1):0.02,c:0.1,d:0.1);", sites=600, seed=1).to_dict()
+    padded = {name: row + ("A" if name == "a" else "-") * 5000 for name, row in data.items()}
+    plain, gappy = (
+        [
+            f.value
+            for f in phyloboot.compare(x, model="JC", replicates=0).stability
+            if f.method == "Chernoff"
+        ]
+        for x in (data, padded)
+    )
+    assert gappy == pytest.approx(plain, rel=1e-3)
+
+
+def test_no_star_tail_where_a_resolution_did_not_compete(primates):
+    for count, given in ((2, False), (3, True)):
+        split = phyloboot.infer(primates, model="JC", trees=TREES[:count], seed=1).splits[0]
+        assert (split.star_tail is not None) == given
+
+
+def test_no_length_settles_an_exact_tie():
+    pair = ["((a:.2,b:.2):.01,c:.2,d:.2);", "((a:.2,c:.2):.01,b:.2,d:.2);"]
+    found = phyloboot.stability(*pair, true_tree=STAR, model="JC", sites=1000)
+    assert {f.value for f in found if f.quantity == "sites_needed"} == {None}

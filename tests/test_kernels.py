@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import phyloboot
 from phyloboot import Alignment, Model, _core
 from phyloboot.inference.likelihood import Likelihood
+from phyloboot.inference.search import Searcher
 from phyloboot.topology import Topology
 
 seeds = st.integers(0, 2**32)
@@ -103,3 +104,17 @@ def test_an_impossible_pattern_counts_only_when_it_has_weight():
 def test_gamma_rates_equal_scipys(alpha, n_categories):
     rates = np.exp(_core.log_gamma_rates(np.array([alpha], float), n_categories)[0])
     assert rates == pytest.approx(twin.gamma_rates(alpha, n_categories), rel=1e-8, abs=1e-12)
+
+
+@given(seeds, st.sampled_from([4, 9, 120]), st.sampled_from([0.02, 0.5]))
+def test_the_searchs_single_precision_likelihood(seed, n_taxa, mean_length):
+    sequences, _, model = messy_case(seed, n_taxa, 100, mean_length)
+    patterns = Alignment.from_sequences(sequences.items()).patterns
+    searcher, random = Searcher(patterns, Model.parse(model)), np.random.PCG64(seed)
+    start = searcher.parsimony(random)
+    found = searcher.climb(
+        start, searcher.unfitted(start), random, everywhere=n_taxa < 10, kicks=n_taxa < 10
+    )
+    topology, lengths = Topology.of_parents(n_taxa, found.parents.tolist(), found.lengths.tolist())
+    expected = phyloboot.log_likelihood(sequences, topology.to_tree(patterns.taxa, lengths), model)
+    assert found.value == pytest.approx(expected, abs=0.01)

@@ -99,7 +99,13 @@ def test_phylip_itself_reads_our_phylip(primates, here):
 )
 def test_the_output_folder(file, here):
     printed = json.loads(run("infer", INPUTS / file, "-o", "out", "-b", 300, "--json").stdout)
-    assert set(contents("out")) == {"tree.nwk", "replicates.nwk", "result.json"}
+    assert set(contents("out")) == {
+        "tree.nwk",
+        "transfer.nwk",
+        "consensus.nwk",
+        "replicates.nwk",
+        "result.json",
+    }
     assert phyloboot.load_result("out").to_dict() == printed
     text = Path("out/tree.nwk").read_text(encoding="utf-8")
     assert {tip.name for tip in Phylo.read(io.StringIO(text), "newick").get_terminals()} == set(

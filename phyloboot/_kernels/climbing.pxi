@@ -111,7 +111,8 @@ cdef void tune_graft(Climber* c, Py_ssize_t stem, Graft* graft) noexcept nogil:
     cdef Graph* g = &c.graph
     cdef Message* met = c.scratch
     cdef Message* behind = c.scratch + 3
-    cdef Py_ssize_t route = graft.route, steps = 1 + (route & 1), entry = facing(g, turn(stem, steps))
+    cdef Py_ssize_t route = graft.route, steps = 1 + (route & 1)
+    cdef Py_ssize_t entry = facing(g, turn(stem, steps))
     cdef Side near
     send_across(g, stem, steps, behind)
     while True:

@@ -1,7 +1,9 @@
 # Evolves sequences by uniformisation: events fall on sites in proportion to their rates, and each
 # redraws its base from I + Q / pace. A branch costs one copy and its events, whatever the model.
 
-cdef inline uint8_t pick(const uint64_t* limits, const uint8_t* symbols, uint64_t bits) noexcept nogil:
+cdef inline uint8_t pick(
+    const uint64_t* limits, const uint8_t* symbols, uint64_t bits
+) noexcept nogil:
     bits >>= 11
     return symbols[(bits >= limits[0]) + (bits >= limits[1]) + (bits >= limits[2])]
 

@@ -114,7 +114,7 @@ cdef struct Graft:
 
 
 cdef void move_subtree(Graph* g, Py_ssize_t stem, const Graft* graft) noexcept nogil:
-    """Take out the inner node of port `stem`, with the subtree beyond that port, and put it back."""
+    """Move the inner node of the port `stem`, with the subtree beyond that port."""
     cdef Py_ssize_t one = turn(stem, 1), other = turn(stem, 2), far = facing(g, graft.port)
     spoil_branch(g, one)
     spoil_branch(g, other)

@@ -1,7 +1,9 @@
 # Starting trees: taxa are added in a given order, each where it needs the fewest changes (Fitch).
 # Sites are bits, so a set of states for 64 sites is four words.
 
-cdef inline void fitch(const uint64_t* one, const uint64_t* other, uint64_t* out, Py_ssize_t n_words) noexcept nogil:
+cdef inline void fitch(
+    const uint64_t* one, const uint64_t* other, uint64_t* out, Py_ssize_t n_words
+) noexcept nogil:
     cdef Py_ssize_t word, base
     cdef uint64_t apart
     for word in range(n_words):
@@ -14,7 +16,9 @@ cdef inline uint64_t shared(const uint64_t* one, const uint64_t* other) noexcept
     return (one[0] & other[0]) | (one[1] & other[1]) | (one[2] & other[2]) | (one[3] & other[3])
 
 
-cdef inline Py_ssize_t count_changes(const uint64_t* one, const uint64_t* other, Py_ssize_t n_words) noexcept nogil:
+cdef inline Py_ssize_t count_changes(
+    const uint64_t* one, const uint64_t* other, Py_ssize_t n_words
+) noexcept nogil:
     cdef Py_ssize_t word, count = 0
     for word in range(n_words):
         count += count_bits(~shared(one + 4 * word, other + 4 * word))
@@ -29,7 +33,7 @@ def add_stepwise(bit_generator, const uint8_t[:, ::1] states not None):
     cdef Py_ssize_t n_taxa = states.shape[0], n_nodes = 2 * n_taxa - 2
     cdef Py_ssize_t n_words = states.shape[1] // 64 + 1, tip, site, base, node, step, place, count
     require(n_taxa >= 3, "a tree needs three taxa")
-    cdef Py_ssize_t[::1] order = np.random.Generator(bit_generator).permutation(n_taxa).astype(np.intp)
+    cdef Py_ssize_t[::1] order = np.random.Generator(bit_generator).permutation(n_taxa)
     cdef Random random = seeded(generator_of(bit_generator))
     # What lies below each node, and what lies above it. The first taxon is the root meanwhile.
     cdef uint64_t[:, ::1] below = np.full((n_nodes + 1, 4 * n_words), ~np.uint64(0))
@@ -42,7 +46,8 @@ def add_stepwise(bit_generator, const uint8_t[:, ::1] states not None):
         for tip in range(n_taxa):
             for site in range(states.shape[1]):
                 for base in range(4):
-                    below[tip, site // 64 * 4 + base] ^= <uint64_t>(~states[tip, site] >> base & 1) << site % 64
+                    below[tip, site // 64 * 4 + base] ^= (
+                        <uint64_t>(~states[tip, site] >> base & 1) << site % 64)
         parents[top] = order[0]
         for step in range(2, n_taxa + 1):
             walk[0], n_walked, place, fewest = top, 1, 0, INT32_MAX
@@ -52,7 +57,9 @@ def add_stepwise(bit_generator, const uint8_t[:, ::1] states not None):
                 if node >= n_taxa:
                     for base in range(2):
                         walk[n_walked + base] = children[node, base]
-                        fitch(&above[node, 0], &below[children[node, 1 - base], 0], &above[children[node, base], 0], n_words)
+                        fitch(
+                            &above[node, 0], &below[children[node, 1 - base], 0],
+                            &above[children[node, base], 0], n_words)
                     n_walked += 2
                 if step == n_taxa:
                     changes[node] = count_changes(&above[node, 0], &below[node, 0], n_words)
@@ -65,14 +72,17 @@ def add_stepwise(bit_generator, const uint8_t[:, ::1] states not None):
             if step == n_taxa:
                 break
             joint = n_taxa + step - 2
-            children[joint, 0], children[joint, 1], parents[joint] = best, order[step], parents[best]
+            children[joint, 0], children[joint, 1] = best, order[step]
+            parents[joint] = parents[best]
             if best == top:
                 top = joint
             else:
                 children[parents[best], <int>(children[parents[best], 1] == best)] = joint
             parents[best] = parents[order[step]] = node = joint
             while node >= n_taxa:
-                fitch(&below[children[node, 0], 0], &below[children[node, 1], 0], &below[node, 0], n_words)
+                fitch(
+                    &below[children[node, 0], 0], &below[children[node, 1], 0],
+                    &below[node, 0], n_words)
                 node = parents[node]
             if step % 64 == 0:
                 poll()

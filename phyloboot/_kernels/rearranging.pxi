@@ -12,7 +12,7 @@ def rearrange(
     """
     cdef Job job = Job(surface, point, weights, frequencies, None)
     cdef Py_ssize_t n_taxa = surface.objective.program.n_taxa, n_nodes = 2 * n_taxa - 2
-    cdef Py_ssize_t node, parent
+    cdef Py_ssize_t node, parent, up, down
     require(
         n_taxa >= 3 and parents.shape[0] == lengths.shape[0] == n_nodes
         and states.shape[0] == n_taxa and states.shape[1] == surface.objective.program.n_patterns,
@@ -24,17 +24,19 @@ def rearrange(
         parent = parents[node]
         if parent != -1:
             require(
-                n_taxa <= parent < n_nodes and parent != node and max(degrees[parent], degrees[node]) < 3,
-                "the tree is not binary")
-            neighbours[3 * node + degrees[node]], neighbours[3 * parent + degrees[parent]] = parent, node
-            by_port[3 * node + degrees[node]] = by_port[3 * parent + degrees[parent]] = min(max(lengths[node], 1e-6), 10.0)
+                n_taxa <= parent < n_nodes and parent != node and degrees[parent] < 3
+                and degrees[node] < 3, "the tree is not binary")
+            up, down = 3 * node + degrees[node], 3 * parent + degrees[parent]
+            neighbours[up], neighbours[down] = parent, node
+            by_port[up] = by_port[down] = min(lengths[node], 10.0) if lengths[node] > 1e-6 else 1e-6
             degrees[node] += 1
             degrees[parent] += 1
     require(np.asarray(degrees).sum() == 2 * n_nodes - 2, "the tree is not binary")
     hang(neighbours, by_port)  # refuses a tree with a cycle
     cdef Search settings
     memset(&settings, 0, sizeof(Search))
-    settings.states, settings.neighbours, settings.lengths = &states[0, 0], &neighbours[0], &by_port[0]
+    settings.states = &states[0, 0]
+    settings.neighbours, settings.lengths = &neighbours[0], &by_port[0]
     settings.random = seeded(generator_of(bit_generator))
     settings.n_smoothings, settings.climbs, settings.n_kicks = smoothings, climbs, kicks
     settings.kick_size = min(max(kick_size, 1), 1000)

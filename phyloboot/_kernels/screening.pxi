@@ -1,12 +1,24 @@
 # The three loops over patterns that a search spends its time in.
 
-cdef inline void set_pass(Graph* g, Transition* transition, Py_ssize_t first, double length) noexcept nogil:
+cdef inline void set_pass(
+    Graph* g, Transition* transition, Py_ssize_t first, double length
+) noexcept nogil:
     """The engine's transition, with a category in each lane."""
     cdef vec rates = splat(0.0)
     cdef Py_ssize_t lane
     for lane in range(min(<Py_ssize_t>LANES, g.n_categories - first)):
         lanes(&rates)[lane] = g.rates[first + lane]
     set_transition(g.w, transition, rates * length)
+
+
+cdef inline fvec entry_of(const Side* side, Py_ssize_t k, Py_ssize_t base) noexcept nogil:
+    return side.first[k * side.category_step + base] * side.second[k * side.category_step + base]
+
+
+cdef inline fvec weigh(const fvec* factors, const fvec* values) noexcept nogil:
+    return (
+        factors[0] * values[0] + factors[1] * values[1] + factors[2] * values[2]
+        + factors[3] * values[3])
 
 
 cdef void send(Graph* g, Side side, double length, Message* message) noexcept nogil:
@@ -27,12 +39,9 @@ cdef void send(Graph* g, Side side, double length, Message* message) noexcept no
         for k in range(n_categories):
             matrix = g.matrices + 16 * k
             for i in range(4):
-                below[i] = side.first[k * side.category_step + i] * side.second[
-                    k * side.category_step + i]
+                below[i] = entry_of(&side, k, i)
             for i in range(4):
-                out[4 * k + i] = (
-                    matrix[4 * i] * below[0] + matrix[4 * i + 1] * below[1]
-                    + matrix[4 * i + 2] * below[2] + matrix[4 * i + 3] * below[3])
+                out[4 * k + i] = weigh(matrix + 4 * i, below)
             top += (below[0] + below[1]) + (below[2] + below[3])
         if any_below(top, 1e-5):
             shift = single_exponent(top)
@@ -86,15 +95,12 @@ cdef void tabulate_branch(Graph* g, Side near, Side far) noexcept nogil:
         at_zero = single(1e-37)
         for k in range(g.n_categories):
             for i in range(4):
-                a[i] = near.first[k * near.category_step + i] * near.second[k * near.category_step + i]
-                b[i] = far.first[k * far.category_step + i] * far.second[k * far.category_step + i]
+                a[i], b[i] = entry_of(&near, k, i), entry_of(&far, k, i)
             at_zero += (
                 (a[0] * b[0] * g.priors[4 * k] + a[1] * b[1] * g.priors[4 * k + 1])
                 + (a[2] * b[2] * g.priors[4 * k + 2] + a[3] * b[3] * g.priors[4 * k + 3]))
             for m in range(1, 4):
-                row[3 * k + m] = (
-                    (left[m][0] * a[0] + left[m][1] * a[1] + left[m][2] * a[2] + left[m][3] * a[3])
-                    * (left[m][0] * b[0] + left[m][1] * b[1] + left[m][2] * b[2] + left[m][3] * b[3]))
+                row[3 * k + m] = weigh(left[m], a) * weigh(left[m], b)
         row[0] = at_zero
         row += 3 * g.n_categories + 1
         near.first += near.block_step

@@ -41,6 +41,7 @@ cdef void load_graph(Graph* g, const Search* settings) noexcept nogil:
     cdef Workspace* w = g.w
     cdef Py_ssize_t n_patterns = w.program.n_patterns, pattern, tip, k, base, block, lane
     cdef double variable = 1.0 - lanes(&w.p_invariable)[0]
+    cdef fvec* indicators
     cdef int states
     for k in range(g.n_categories):
         g.shares[k] = 1.0 - variable
@@ -56,8 +57,9 @@ cdef void load_graph(Graph* g, const Search* settings) noexcept nogil:
             for lane in range(2 * LANES):
                 pattern = 2 * LANES * block + lane
                 states = settings.states[tip * n_patterns + pattern] if pattern < n_patterns else 15
+                indicators = g.tips + 4 * (tip * g.n_blocks + block)
                 for base in range(4):
-                    (<float*>(g.tips + 4 * (tip * g.n_blocks + block) + base))[lane] = states >> base & 1
+                    (<float*>(indicators + base))[lane] = states >> base & 1
 
 
 cdef int run_climber(Climber* c) except -1 nogil:

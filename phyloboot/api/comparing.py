@@ -13,11 +13,12 @@ from phyloboot.errors import InputError, whole_number
 from phyloboot.inference import stability as figures
 from phyloboot.inference.analysis import Analysis
 from phyloboot.inference.candidates import Candidates
-from phyloboot.inference.comparison import Comparison, compare_trees, consel_text
+from phyloboot.inference.comparison import Comparison, compare_trees
 from phyloboot.inference.parametric import adequacy_test, sowh_test
 from phyloboot.inference.posterior import Priors
 from phyloboot.inference.stability import Figure, Fixed
 from phyloboot.io.files import atomic_file
+from phyloboot.io.tables import consel_text
 from phyloboot.io.text import FilePath
 from phyloboot.io.trees import matched_to, read_tree
 from phyloboot.limits import MAX_REPLICATES, MAX_SITES
@@ -60,13 +61,13 @@ def compare(
     """
     named_model, priors = options.model_or_auto(model), Priors(prior_inner, prior_tip)
     replicates = whole_number("Replicates", replicates, 0, MAX_REPLICATES)
-    simulations = whole_number("Simulations", simulations, 1, MAX_SIMULATIONS)
+    simulations = whole_number("Simulations", simulations, 19, MAX_SIMULATIONS)
     _check_confidence(confidence)
     data = options.chosen_data(alignment, taxa, complete_sites, dataset)
     root = options.outgroup_names(outgroup, clock, data.taxa)
     candidates = Candidates.collect(data.patterns.taxa, bool(clock), trees)
     null = None if sowh is None else _null_topology(sowh, candidates, data.patterns.taxa)
-    if adequacy and (data.patterns.states & (data.patterns.states - 1)).any(axis=0).all():
+    if adequacy and not data.patterns.complete.any():
         raise InputError("The adequacy test needs columns without gaps, and there are none.")
     chosen = {
         "model": str(named_model or "auto"),
@@ -158,6 +159,8 @@ def stability(
     for fixed in (second, truth):
         fixed.model.require_values("A bound", may_count=False)
         clades_of(fixed.tree, tuple(sorted(first.tree.taxa)))
+    if sites is None and alignment is None:
+        raise InputError("Give the number of sites to plan for, or an alignment.")
     data = None if alignment is None else options.chosen_data(alignment, None, False)
     count = whole_number("Sites", data.n_sites if data and sites is None else sites, 1, MAX_SITES)
     if data is not None:

@@ -122,7 +122,14 @@ class Analysis:
             parameters=best.parameters,
             log_likelihood=best.log_likelihood,
             tree=_rooted(tree, outgroup),
-            splits=_splits(by_clade, transfer, count, alignment),
+            splits=[
+                split
+                if self._has_three_ways(clade)
+                else replace(split, star_tail=None, star_tail_se=None)
+                for clade, split in zip(
+                    clades, _splits(by_clade, transfer, count, alignment), strict=True
+                )
+            ],
             trees=[
                 Candidate(_rooted(fit.tree, outgroup), fit.log_likelihood, share)
                 for fit, share in zip(fits, shares, strict=True)
@@ -139,6 +146,14 @@ class Analysis:
             warnings=list(dict.fromkeys(warnings)),
             provenance=provenance,
         )
+
+    def _has_three_ways(self, clade: int) -> bool:
+        """Whether both other resolutions of a branch competed, as the star tail assumes."""
+        if not self.candidates.given:
+            return True
+        rivals, ours = neighbours(self.best.topology, clade), set(self.best.topology.clades)
+        offered = {c for topology in self.candidates.topologies for c in topology.clades}
+        return len(rivals) == 2 and all(set(rival.clades) - ours <= offered for rival in rivals)
 
     def _labels(self, clades: Sequence[int], support: Callable[[int], float]) -> dict[int, str]:
         return {c: percent(support(c)) for c in clades if not self.candidates.all_have(c)}

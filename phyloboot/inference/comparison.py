@@ -97,8 +97,19 @@ def compare_trees(
         figures["posterior"] = posteriors(batch.log_marginals(priors))[0]
         if patterns.n_sites < FEW_SITES:
             warnings.append(f"Below {FEW_SITES} sites, a posterior may be off by about 0.01.")
+    if len(fits) > 1 and patterns.weights[patterns.variable].sum() < FEWEST_SITES_TO_SPLIT:
+        warnings.append(
+            "Very few sites vary, so these large-sample tests and estimates mean little."
+        )
+    if 0 < replicates < 1000:
+        warnings.append("With fewer than 1,000 resamples, RELL and the SH and AU tests are rough.")
     trees = [
-        ComparedTree(**vars(tree) | {name: float(x[place]) for name, x in figures.items()})
+        ComparedTree(
+            tree.tree,
+            tree.log_likelihood,
+            None,
+            **{name: float(x[place]) for name, x in figures.items()},
+        )
         for place, tree in enumerate(head.trees)
     ]
     risk = 1 - confidence
@@ -121,7 +132,8 @@ def _leaders(analysis: Analysis) -> list[int]:
     """The places of the best tree and of its closest rivals."""
     fits = analysis.fits
     order = sorted(
-        range(len(fits)), key=lambda i: (fits[i] is not analysis.best, -fits[i].log_likelihood)
+        range(len(fits)),
+        key=lambda i: (fits[i] is not analysis.best, round(-fits[i].log_likelihood, 6)),
     )
     return order[: MOST_RIVALS + 1]
 
@@ -129,19 +141,21 @@ def _leaders(analysis: Analysis) -> list[int]:
 def _from_all_sites(
     analysis: Analysis, values: Array, weights: Array, risk: float
 ) -> Iterator[Figure]:
-    """Estimates; and bounds that hold if the best fit is the truth."""
+    """Estimates; and bounds that hold if the best fit is the truth, for the complete columns."""
     sites, places = weights.sum(), _leaders(analysis)
     best, *rivals = (
         Fixed(analysis.fits[i].tree, analysis.fits[i].model_with_values, i + 1) for i in places
     )
+    patterns = analysis.best.alignment.patterns
+    n_complete = patterns.weights[patterns.complete].sum()
     for place in places:
         yield stability.estimated_interval(place + 1, values[place], weights, sites, risk)
     for rival in rivals:
         tied = analysis.fits[rival.number - 1] in analysis.tied
         d = (values[best.number - 1] - values[rival.number - 1]) * (not tied)
         yield from stability.estimates(best.number, rival.number, d, weights, sites, risk)
-        if best.is_small and not tied:
-            yield from stability.stated_bounds(best, rival, best, sites, risk)
+        if best.is_small and n_complete and not tied:
+            yield from stability.stated_bounds(best, rival, best, n_complete, risk)
 
 
 def _from_half(
@@ -172,13 +186,3 @@ def _from_half(
         yield from stability.guaranteed_interval(trees[-1], held_out, risk)
     for rival in trees[1:]:
         yield from stability.guarantees(trees[0], rival, held_out, patterns.n_sites, risk)
-
-
-def consel_text(values: Array, counts: Array | None) -> bytes:
-    """TREE-PUZZLE's layout, which CONSEL reads with `makermt --puzzle`."""
-    if counts is not None and not (counts % 1).any():
-        values = values.repeat(counts.astype(int), axis=1)
-    rows = [
-        f"tr{n}" + " %.8f" * len(row) % tuple(row.tolist()) for n, row in enumerate(values, start=1)
-    ]
-    return "\n".join([f"{len(values)} {values.shape[1]}", *rows, ""]).encode()

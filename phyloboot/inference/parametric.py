@@ -111,7 +111,7 @@ def sowh_test(analysis: Analysis, null: Topology, count: int, run: Run) -> dict[
     (fit,) = fit_topologies(fits[0].alignment, fits[0].likelihood.model, [null], run)
     rivals = [rival for rival in fits if rival.topology != null]
     found = _test("SOWH test", fit, [fit, *rivals], searches, _lead_over_first, count, run)
-    return {"tree": fit.tree.newick, **found}
+    return {"tree": fit.tree.newick, "log_likelihood": fit.log_likelihood, **found}
 
 
 def adequacy_test(analysis: Analysis, count: int, run: Run) -> dict[str, Any]:

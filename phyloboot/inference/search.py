@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,12 +15,14 @@ from phyloboot.limits import check_memory
 from phyloboot.model import Model
 from phyloboot.parallel import Workers, stream
 from phyloboot.patterns import Array, Patterns
+from phyloboot.splits import neighbours
 from phyloboot.topology import Topology
 
 MOST_PARSIMONY_SITES = 8192
 # The most moves in one kick: in a full search, and in a replicate's.
 LARGE_KICK, SMALL_KICK = 30, 12
 SEARCH_STREAM = (4, 0)  # apart from the replicates' streams
+FEW_TAXA = 10
 SAME_PEAK = 0.02  # in lnL
 
 
@@ -31,6 +34,10 @@ class Sketch:
     lengths: Array
     value: float = -np.inf
     n_moves: int = 0
+
+    @classmethod
+    def of(cls, topology: Topology, lengths: Array, value: float = -np.inf) -> Sketch:
+        return cls(np.array([*topology.parents, -1]), np.append(lengths, 0), value)
 
 
 @dataclass(frozen=True)
@@ -55,9 +62,7 @@ class Peak:
 
     @property
     def sketch(self) -> Sketch:
-        return Sketch(
-            np.array([*self.topology.parents, -1]), np.append(self.lengths, 0), self.value
-        )
+        return Sketch.of(self.topology, self.lengths, self.value)
 
 
 class Searcher:
@@ -143,7 +148,20 @@ class Searcher:
             if not higher.value > peak.value + 1e-3:
                 break
             peak = higher
+        # With few taxa a neighbour can win by its own model values, and a fit costs little.
+        while len(self.patterns.taxa) <= FEW_TAXA:
+            higher = max(self._fitted_neighbours(peak), key=lambda other: other.value)
+            if not higher.value > peak.value + 1e-5:
+                break
+            peak = higher
         return peak
+
+    def _fitted_neighbours(self, peak: Peak) -> Iterator[Peak]:
+        lengths = dict(zip(peak.topology.branches, peak.lengths, strict=True))
+        for clade in peak.topology.clades:
+            for other in neighbours(peak.topology, clade):
+                start = [max(lengths.get(b, lengths[clade]), 1e-3) for b in other.branches]
+                yield self.fit(Sketch.of(other, np.array(start)), peak.model_values)
 
     def first_peak(self, random: np.random.BitGenerator) -> Peak:
         """One good tree, from nothing."""
@@ -152,13 +170,14 @@ class Searcher:
         return self.fit(self.climb(rough.sketch, rough, random), rough.model_values)
 
     def quick_search(self, model_values: Array | None, random: np.random.BitGenerator) -> Peak:
-        """A replicate's search. It takes nothing from the original's tree, so it cannot favour it."""
+        """A replicate's search. It never sees the original's tree, so it cannot favour it."""
         starts = [self.parsimony(random) for _ in range(2)]
         if model_values is None:
             model_values = self.fit(starts[0], slack=10.0).model_values
         model = self.unfitted(starts[0], model_values)
         best = max((self.climb(start, model, random) for start in starts), key=lambda s: s.value)
-        kicked = self.climb(best, model, random, kicks=(self.most_kicks + 3) // 6, everywhere=False)
+        kicks = 6 if len(self.patterns.taxa) <= FEW_TAXA else (self.most_kicks + 3) // 6
+        kicked = self.climb(best, model, random, kicks=kicks, everywhere=False)
         return self.settle(kicked, model_values, random)
 
     def long_search(self, model: Peak, seed: int, number: int) -> Peak:

@@ -24,7 +24,7 @@ ESTIMATE, BOUND, GUARANTEE = "estimate", "bound under a stated model", "guarante
 
 @dataclass(frozen=True)
 class Figure:
-    """`value` is None where there is no such number: no length of alignment would do."""
+    """`value` is None where no number of sites can be given: the lead is 0, or unproved."""
 
     quantity: str  # swap_probability, sites_needed, p_not_better or mean_log_likelihood
     kind: str
@@ -145,9 +145,8 @@ def stated_bounds(
 def guaranteed_interval(tree: Fixed, data: Alignment, risk: float) -> Iterator[Figure]:
     """`data` must have had no part in choosing the tree, its lengths or its model."""
     low, high = tree.score_range
-    states = data.patterns.states
     if math.isfinite(low):
-        high = 0.0 if (states & (states - 1)).any() else high  # a gap is likelier than any base
+        high = high if data.patterns.complete.all() else 0.0  # a gap is likelier than any base
         sample = bounds.Sample(tree.scores(data), data.patterns.weights, low, high)
         mean = bounds.moments(sample.values, sample.counts)[0]
         margin = sample.margins(risk / 2)["empirical Bernstein"]

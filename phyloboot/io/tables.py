@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phyloboot.patterns import Array
+
 
 def text_cell(text: str) -> str:
     """Quoted where it must be, and never a formula to a spreadsheet."""
@@ -62,3 +64,13 @@ def read_table(
         kinds = [(n, object if n in texts else int if n in integers else float) for n in names]
         rows = np.loadtxt(file, kinds, delimiter="\t", quotechar='"', comments=None, ndmin=1)
     return {name: rows[name].astype(str) if name in texts else rows[name].copy() for name in names}
+
+
+def consel_text(values: Array, counts: Array | None) -> bytes:
+    """TREE-PUZZLE's layout, which CONSEL reads with `makermt --puzzle`."""
+    if counts is not None and not (counts % 1).any():
+        values = values.repeat(counts.astype(int), axis=1)
+    rows = [
+        f"tr{n}" + " %.8f" * len(row) % tuple(row.tolist()) for n, row in enumerate(values, start=1)
+    ]
+    return "\n".join([f"{len(values)} {values.shape[1]}", *rows, ""]).encode()

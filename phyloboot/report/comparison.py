@@ -31,7 +31,7 @@ def comparison_report(result: Comparison) -> Iterator[str]:
     small = len(result.taxa) <= MOST_TAXA_IN_A_TABLE
     yield Heading("In short")
     yield from (f"  {line}" for line in in_short(result))
-    yield Heading(f"The {len(ranked)} trees, best first")
+    yield Heading(f"The trees, best first ({len(ranked)})")
     names = [name for name in COLUMNS if getattr(result.trees[0], name) is not None]
     rows = []
     for place in ranked[:MOST_ROWS]:
@@ -74,12 +74,14 @@ def in_short(result: Comparison) -> Iterator[str]:
         swap, needed = estimate
         rival = result.trees[(swap.rival or 0) - 1]
         yield f"Tree {swap.tree} is best, {rival.difference:.2f} ahead of tree {swap.rival} in lnL."
-        yield f"Estimate: {swap.value:.1%} of new alignments this long would swap the two;"
+        yield f"Estimate: a new alignment this long swaps the two with chance {swap.value:.2g};"
         yield f"about {needed.value:,} sites would hold that to {level:.3g}, if the lead is real."
     if estimate and result.replicates:
         standing = sum((tree.p_au or 0) >= level for tree in result.trees)
         yield f"The AU test at {level:.3g} leaves {standing} of {len(result.trees)} trees standing."
-    if result.sowh:
+    if result.sowh and (lead := result.sowh["log_likelihood"] - result.log_likelihood) > 1e-6:
+        yield f"SOWH test: the tested tree is {lead:.2f} ahead of every candidate, so it stands."
+    elif result.sowh:
         yield f"SOWH test: {_verdict(result.sowh, level)} the tested tree in favour of the best."
     if result.adequacy:
         yield f"Adequacy test: {_verdict(result.adequacy, level)} {result.model}."
@@ -97,7 +99,7 @@ def _stability(result: Comparison) -> Iterator[str]:
     for kind in (ESTIMATE, BOUND, GUARANTEE):
         figures = [f for f in _closest(result, kind) if f.quantity != "p_not_better"]
         for swap, needed in zip(figures[::2], figures[1::2], strict=True):
-            sites = "no number" if needed.value is None else f"{needed.value:,}"
+            sites = "not shown" if needed.value is None else f"{needed.value:,}"
             rows.append(
                 (
                     f"{swap.tree} over {swap.rival}",
@@ -113,9 +115,11 @@ def _stability(result: Comparison) -> Iterator[str]:
         ("trees", "chance of a swap", f"sites for {1 - result.confidence:.3g}", ""), rows
     )
     if _closest(result, BOUND):
-        yield "  The stated model is the best tree with its fitted values."
+        yield "  The stated model is the best tree as fitted, on columns without gaps."
+    else:
+        yield "  No stated-model bound: it needs up to 8 taxa, no tie, and no tip of length 0."
     if guaranteed := _closest(result, GUARANTEE):
         first = guaranteed[0]
         yield f"  The guarantee has confidence {result.confidence:.4g}."
-        yield "  It is for trees fitted on half of the sites and scored on the rest, where"
-        yield f"  p = {first.value:.3g} for tree {first.tree} being no better than tree {first.rival}."
+        yield "  Half of the sites fit and rank its trees, and the other half scores them:"
+        yield f"  p = {first.value:.3g} that tree {first.tree} is no better than {first.rival}."

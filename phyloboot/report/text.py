@@ -62,7 +62,7 @@ def _splits(result: Result) -> Iterator[str]:
         (
             f"{percent(split.support or 0)} ±{100 * (split.support_se or 0):.1f}",
             percent(split.transfer or 0),
-            f"{split.star_tail:.4f} ±{split.star_tail_se:.4f}",
+            "-" if split.star_tail is None else f"{split.star_tail:.4f} ±{split.star_tail_se:.4f}",
             ", ".join(split.taxa[:6]) + f" and {len(split.taxa) - 6} more" * (len(split.taxa) > 6),
         )
         for split in splits[:MOST_ROWS]

@@ -36,12 +36,13 @@ class TailBound:
 def moments(values: Array, weights: Array) -> tuple[float, float]:
     """The mean, and the variance with divisor n."""
     mean = float(values @ weights / weights.sum())
+    mean *= abs(mean) > 1e-13  # what is left of an exact tie
     return mean, float((values - mean) ** 2 @ weights / weights.sum())
 
 
 def chernoff_rate(d: Array, probabilities: Array) -> float:
     d, probabilities = d[probabilities > 0], probabilities[probabilities > 0]
-    if d @ probabilities <= 0:
+    if moments(d, probabilities)[0] <= 0:
         return 0.0
     # Every tilt gives a bound. The best makes the tilted mean 0: bisect for its logarithm.
     log_tilt = 0.0

@@ -11,6 +11,7 @@ from scipy import special
 from phyloboot.errors import InputError, whole_number
 from phyloboot.patterns import Array
 from phyloboot.theory.normal import bivariate_cdf, chance_of_largest, square_root
+from phyloboot.theory.star import checked_support
 
 N_SAMPLES = 20_000
 
@@ -39,16 +40,16 @@ class SupportLaw:
         self.symmetric = covariance is None
         if covariance is None:
             covariance = np.eye(whole_number("The number of models", models, 2, 100))
-        matrix = self.covariance = np.asarray(covariance, float)
+        matrix = self.covariance = np.atleast_2d(np.asarray(covariance, float))
         self.n_models = len(matrix)
         if (
-            matrix.shape != (self.n_models,) * 2
+            matrix.shape != (max(self.n_models, 2),) * 2
             or not np.allclose(matrix, matrix.T)
             or not np.linalg.eigvalsh(matrix).min() > -1e-9 * matrix.max()
         ):
             raise InputError("A covariance must be a symmetric matrix with no negative eigenvalue.")
-        gaps = matrix.diagonal()[:, None] + matrix.diagonal() - 2 * matrix + np.eye(len(matrix))
-        if gaps.min() <= 1e-12 * matrix.max():
+        gaps = matrix.diagonal()[:, None] + matrix.diagonal() - 2 * matrix
+        if gaps[np.triu_indices(len(matrix), 1)].min() <= 1e-12 * matrix.max():
             raise InputError("Two models never differ under this covariance: merge them.")
 
     def supports(self, scores: Array) -> Array:
@@ -68,6 +69,8 @@ class SupportLaw:
 
     def tail(self, level: float, model: int = 0) -> float:
         """The chance that a model named in advance gets more support than this."""
+        checked_support(level)
+        whole_number("The model's index", model, 0, self.n_models - 1)
         if not self.symmetric:
             return float((self.sample(N_SAMPLES, 0)[:, model] > level).mean())
         from scipy.stats import qmc
@@ -82,8 +85,8 @@ class SupportLaw:
 
     def winner_tail(self, level: float) -> float:
         """The chance that the highest support is above this."""
-        if self.symmetric and level >= 0.5:
-            return self.n_models * self.tail(level)
+        if checked_support(level) >= 0.5 and self.symmetric:
+            return min(self.n_models * self.tail(level), 1.0)
         return float((self.sample(N_SAMPLES, 0).max(axis=1) > level).mean())
 
     def mean(self) -> Array:

@@ -7,6 +7,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from phyloboot.errors import InputError
 from phyloboot.patterns import Array
 
 _erfc = np.frompyfunc(math.erfc, 1, 1)
@@ -92,6 +93,8 @@ def analytic_support(site_log_likelihoods: ArrayLike, weights: ArrayLike | None 
     Models that are one and the same share their support.
     """
     values = np.asarray(site_log_likelihoods, float)
+    if values.ndim != 2 or not values.size or not np.isfinite(values).all():
+        raise InputError("Give finite log-likelihoods, with a row for each model.")
     counts = np.ones(values.shape[1]) if weights is None else np.asarray(weights, float)
     firsts, groups = groups_of_equals(values, counts)
     totals, covariance = values[firsts] @ counts, total_covariance(values[firsts], counts)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import optimize, special
 
+from phyloboot.errors import whole_number
 from phyloboot.parallel import Workers, stream
 from phyloboot.patterns import Array
 from phyloboot.theory.laws import SupportLaw, symmetric_support
@@ -69,7 +70,11 @@ class Problem:
             )
             return support, special.softmax(marginals)
 
-        rows = list((workers or Workers()).map(analyze, range(datasets)))
+        rows = list(
+            (workers or Workers()).map(
+                analyze, range(whole_number("Data sets", datasets, 1, 10**7))
+            )
+        )
         return Supports(*np.array(rows).swapaxes(0, 1))
 
     def limit(self, datasets: int = 10_000, seed: int = 0) -> Supports:

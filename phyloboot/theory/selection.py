@@ -57,10 +57,9 @@ def model_support(
         weights = sampler.draw(random, min(step, replicates - done))
         weights = weights if statistics is None else weights @ statistics
         weights.flags.writeable = False  # every model must see the same
-        values = np.column_stack(
-            [m(weights) if vectorized else list(map(m, weights)) for m in models]
-        )
-        if values.shape[1] != len(models) or not np.isfinite(values.max(axis=1)).all():
-            raise InputError("Each model must return one log-likelihood, and not NaN.")
+        found = [np.asarray(m(weights) if vectorized else list(map(m, weights))) for m in models]
+        if any(x.shape != (len(weights),) or not (x < np.inf).all() for x in found):
+            raise InputError("Each model must return one log-likelihood for each resample.")
+        values = np.column_stack(found)
         votes += winning_shares(values).sum(axis=0)
     return votes / replicates

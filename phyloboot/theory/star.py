@@ -5,10 +5,18 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
+from phyloboot.errors import InputError
 from phyloboot.patterns import Array
 from phyloboot.theory.normal import bivariate_cdf
 
 N_ANGLES = 48
+
+
+def checked_support(levels: ArrayLike) -> Array:
+    values = np.asarray(levels, float)
+    if not (abs(values - 0.5) <= 0.5 + 1e-9).all():
+        raise InputError(f"Support is a proportion from 0 to 1, such as 0.92, not {levels!r}.")
+    return values
 
 
 def _beyond(levels: ArrayLike, model: int) -> Array:
@@ -22,7 +30,7 @@ def _beyond(levels: ArrayLike, model: int) -> Array:
     weights = (1 - np.cos(2 * np.pi * places)) / N_ANGLES
     scores = np.cos(angles - np.array([[0], [2], [4]]) * np.pi / 3) / np.sqrt(3)
     leads = scores[model] - np.delete(scores, model, axis=0)
-    wanted = np.asarray(levels, float)[..., None]
+    wanted = checked_support(levels)[..., None]
     radius, step = np.full((*wanted.shape[:-1], N_ANGLES), 4.0), 2.0
     while step > 1e-7:
         support = bivariate_cdf(radius * leads[0], radius * leads[1], 0.5)
