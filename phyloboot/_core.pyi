@@ -91,7 +91,9 @@ class Surface:
     n_tree_parameters: int
     cost: int
     workspace_bytes: int
-    def __init__(self, tree: CompiledTree, process: Process) -> None: ...
+    def __init__(
+        self, tree: CompiledTree, process: Process, fixed: Sequence[float] | None = ...
+    ) -> None: ...
     def evaluate(
         self,
         points: _Array,

@@ -97,6 +97,8 @@ class Alignment:
 
     def complete_sites(self) -> Alignment:
         """The alignment without the columns that have a gap or an ambiguity code."""
+        if not self.states.tobytes().translate(None, bytes([1, 2, 4, 8])):
+            return self
         complete = np.ones(self.states.shape[1], bool)
         for row in self.states:
             complete &= row & (row - 1) == 0
@@ -162,6 +164,20 @@ class Alignment:
 
     def __repr__(self) -> str:
         return f"<Alignment of {self.n_taxa} taxa and {self.n_sites} sites>"
+
+
+def joined_patterns(alignments: Sequence[Alignment]) -> tuple[Patterns, NDArray[np.float64]]:
+    """One pattern table for alignments of the same taxa, and each one's weights over it."""
+    patterns = Patterns.compress(
+        alignments[0].taxa, np.hstack([each.states for each in alignments])
+    )
+    weights, start = np.empty((len(alignments), len(patterns.weights))), 0
+    for row, each in zip(weights, alignments, strict=True):
+        row[:] = np.bincount(
+            patterns.of_column[start : start + each.states.shape[1]], each.counts, len(row)
+        )
+        start += each.states.shape[1]
+    return patterns, weights
 
 
 def to_letters(states: NDArray[np.uint8]) -> NDArray[np.uint8]:

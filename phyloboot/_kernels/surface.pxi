@@ -54,13 +54,15 @@ cdef class Surface:
     cdef Process process
     cdef readonly object lower, upper
 
-    def __cinit__(self, CompiledTree tree not None, Process process not None):
+    def __cinit__(self, CompiledTree tree not None, Process process not None, fixed=None):
         cdef Program program = tree.program
         cdef Py_ssize_t n_tree = program.n_branches - program.clock * (program.n_taxa - 1)
         self.tree, self.process = tree, process
         self.lower = np.array([0.0] * n_tree + process.lower)
         self.upper = np.array(
             [1.0 if program.clock else MAX_LENGTH] * (n_tree - 1) + [MAX_LENGTH] + process.upper)
+        if fixed is not None:
+            self.lower[:n_tree] = self.upper[:n_tree] = fixed
         self.lower.flags.writeable = self.upper.flags.writeable = False
         self.objective = Objective(
             program=program, model=process.placed_after(n_tree), n_parameters=len(self.lower),

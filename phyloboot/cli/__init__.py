@@ -6,6 +6,7 @@ import atexit
 import gc
 import os
 import sys
+from functools import partial
 from typing import Any
 
 import click
@@ -14,6 +15,7 @@ from phyloboot._version import __version__
 from phyloboot.cli.compare import compare, reproduce
 from phyloboot.cli.generate import resample, simulate
 from phyloboot.cli.infer import infer
+from phyloboot.cli.stand_ins import baseml, evolver, seqboot
 from phyloboot.cli.study import study
 from phyloboot.errors import InputError
 
@@ -39,7 +41,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[infer, compare, simulate, resample, study, reproduce],
+    commands=[infer, compare, simulate, resample, study, reproduce, baseml, evolver, seqboot],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="phyloboot")
@@ -47,7 +49,7 @@ def commands() -> None:
     """Maximum-likelihood trees from DNA alignments, with exact bootstrap support."""
 
 
-def main() -> None:
+def main(*words: str) -> None:
     # Our matrices are tiny: BLAS threads would only spin, and break the promise of -T.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
@@ -55,4 +57,10 @@ def main() -> None:
     # would take a tenth of a small run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    commands(prog_name="phyloboot")
+    commands([*words, *sys.argv[1:]], prog_name="phyloboot")
+
+
+# The executables phyloboot-baseml and so on.
+main_baseml, main_evolver, main_seqboot = (
+    partial(main, c) for c in ("baseml", "evolver", "seqboot")
+)

@@ -24,6 +24,7 @@ from phyloboot.model import Model
 from phyloboot.parallel import stream
 from phyloboot.patterns import Array
 from phyloboot.theory.bounds import moments
+from phyloboot.theory.normal import analytic_support
 
 MOST_RIVALS = 5  # that stability is worked out for
 FEWEST_SITES_TO_SPLIT = 20
@@ -87,6 +88,7 @@ def compare_trees(
     seen = patterns.weights > 0
     values, weights = values[:, seen], patterns.weights[seen]
     figures = tree_tests(values, weights, replicates, run)
+    figures["analytic"] = analytic_support(values, weights)
     figures["site_mean"], figures["site_variance"] = np.array(
         [moments(v, weights) for v in values]
     ).T

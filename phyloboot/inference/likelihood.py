@@ -42,22 +42,24 @@ class Likelihood:
 
     The parameters are the topology's branch lengths, and then the model's free values.
     A rooted topology means a clock: it has each clade's age as a fraction of its parent's,
-    and then the root's age.
+    and then the root's age. `fixed` holds the tree's parameters, if only the model is to be fitted.
     """
 
-    def __init__(self, patterns: Patterns, topology: Topology, model: Model) -> None:
-        self.patterns, self.topology, self.model = patterns, topology, model
+    def __init__(
+        self, patterns: Patterns, topology: Topology, model: Model, fixed: list[float] | None = None
+    ) -> None:
+        self.patterns, self.topology, self.model, self.fixed = patterns, topology, model, fixed
         self.layout = layout_of(model)
         check_limit(patterns.states.size, MAX_TAXA_TIMES_PATTERNS, "taxa times site patterns")
         tree = _core.CompiledTree(topology.parents, patterns.states, topology.rooted)
-        self.surface = _core.Surface(tree, self.layout.process)
+        self.surface = _core.Surface(tree, self.layout.process, fixed)
         if self.surface.cost > CHEAP:
             cure = "Use fewer taxa, sites or gamma categories."
             check_memory(self.surface.workspace_bytes, f"The likelihood under {model}", cure)
         self.n_tree_parameters = self.surface.n_tree_parameters
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Likelihood, (self.patterns, self.topology, self.model)
+        return Likelihood, (self.patterns, self.topology, self.model, self.fixed)
 
     def maximize(self, weights: Array, *, brent: bool = False) -> Optima:
         """Fit each row of weights from several fixed starts, and keep the best."""
@@ -88,6 +90,8 @@ class Likelihood:
 
     def _best_of(self, starts: Array, weights: Array, brent: bool) -> Optima:
         n_rows, n_starts, n_parameters = starts.shape
+        if self.fixed is not None:
+            starts[:, :, : self.n_tree_parameters] = self.fixed
         frequencies = self.layout.base_frequencies(self.patterns, weights)
         parameters, values, _ = self.surface.maximize(
             starts.reshape(-1, n_parameters), weights, frequencies, brent=brent

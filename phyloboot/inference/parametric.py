@@ -21,6 +21,7 @@ from phyloboot.parallel import stream
 from phyloboot.patterns import Array
 from phyloboot.simulation.evolution import Evolver
 from phyloboot.simulation.source import PatternSource
+from phyloboot.theory.selection import multinomial_log_likelihoods
 from phyloboot.topology import Topology
 
 # From the weights of the unfolded patterns and each tree's log-likelihood, a row for each data set.
@@ -32,8 +33,7 @@ def _lead_over_first(weights: Array, log_likelihoods: Array) -> Array:
 
 
 def _gap_to_multinomial(weights: Array, log_likelihoods: Array) -> Array:
-    shares = np.maximum(weights, 1) / weights.sum(axis=1, keepdims=True)
-    return (weights * np.log(shares)).sum(axis=1) - log_likelihoods.max(axis=1)
+    return multinomial_log_likelihoods(weights) - log_likelihoods.max(axis=1)
 
 
 @dataclass(frozen=True)

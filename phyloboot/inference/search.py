@@ -72,7 +72,7 @@ class Searcher:
         self.patterns, self.model, self.brent = patterns, model, brent
         self.weights = patterns.weights[None]
         # A kick helps less, and costs more, the more sites there are.
-        self.most_kicks = min(len(patterns.taxa), 500, 2_000_000 // len(patterns.weights))
+        self.most_kicks = min(len(patterns.taxa), 500, 10 * (200_000 // len(patterns.weights)))
         per_pattern = 16 * len(patterns.taxa) * (1 + 3 * (model.n_categories + model.invariable))
         check_memory(per_pattern * len(patterns.weights), "The search", "Use fewer taxa or sites.")
 

@@ -11,17 +11,20 @@ from phyloboot import _core
 from phyloboot.inference.run import Run
 from phyloboot.parallel import stream
 from phyloboot.patterns import Array
-from phyloboot.theory.normal import analytic_support, groups_of_equals, normal_cdf, total_covariance
+from phyloboot.theory.normal import groups_of_equals, normal_cdf, total_covariance
 from phyloboot.theory.selection import winning_shares
 
 # The sample sizes of the multiscale bootstrap (Shimodaira 2002), as in CONSEL and IQ-TREE.
 SCALES = np.arange(5, 15) / 10
 
 
-def tree_tests(values: Array, weights: Array, replicates: int, run: Run) -> dict[str, Array]:
+def tree_tests(
+    values: Array, weights: Array, replicates: int, run: Run, multiscale: bool = True
+) -> dict[str, Array]:
     """Each figure for each tree, from their (trees, patterns) of log-likelihoods.
 
     Trees that are one and the same share their support, and have the same p-values.
+    Without `multiscale` there is no AU test, and a tenth of the work.
     """
     firsts, groups = groups_of_equals(values, weights)
     distinct, shares = values[firsts], 1 / np.bincount(groups)
@@ -33,15 +36,16 @@ def tree_tests(values: Array, weights: Array, replicates: int, run: Run) -> dict
     z[best] = np.inf if len(firsts) == 1 else -z[np.argsort(behind, kind="stable")[1]]
     figures = {"difference": behind, "difference_se": errors, "p_kh": normal_cdf(z)}
     if replicates:
-        sizes = np.maximum((SCALES * weights.sum()).round(), 1)
+        scales = SCALES if multiscale else np.ones(1)
+        sizes = np.maximum((scales * weights.sum()).round(), 1)
         counts = _resample(distinct - distinct[best], weights, sizes, replicates, run) / replicates
-        figures["rell"] = counts[SCALES == 1][0, 0] * shares
-        figures["p_sh"] = counts[SCALES == 1][0, 1]
-        scales = sizes / weights.sum()
-        figures["p_au"] = np.array([_au(wins, scales, replicates) for wins in counts[:, 0].T])
-    return {name: x[groups] for name, x in figures.items()} | {
-        "analytic": analytic_support(values, weights)
-    }
+        figures["rell"] = counts[scales == 1][0, 0] * shares
+        figures["p_sh"] = counts[scales == 1][0, 1]
+        if multiscale:
+            figures["p_au"] = np.array(
+                [_au(wins, sizes / weights.sum(), replicates) for wins in counts[:, 0].T]
+            )
+    return {name: x[groups] for name, x in figures.items()}
 
 
 def _resample(gaps: Array, weights: Array, sizes: Array, replicates: int, run: Run) -> Array:

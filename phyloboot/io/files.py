@@ -27,8 +27,11 @@ def make_durable(file: BinaryIO) -> None:
 
 
 @contextmanager
-def atomic_file(path: FilePath, *, force: bool) -> Iterator[BinaryIO]:
-    """Enter it before the work, so that an unwritable path is found first."""
+def atomic_file(path: FilePath, *, force: bool, durable: bool = True) -> Iterator[BinaryIO]:
+    """Enter it before the work, so that an unwritable path is found first.
+
+    Only a `durable` file is also sure to be whole after a power cut.
+    """
     target = Path(path)
     if target.is_file():
         target = target.resolve()  # a link stays a link
@@ -40,14 +43,14 @@ def atomic_file(path: FilePath, *, force: bool) -> Iterator[BinaryIO]:
         elif os.path.lexists(target) and not force:
             raise InputError(f"{path} exists. Use --force to replace it.")
         else:
-            file = temporary.open("xb")
+            file = temporary.open("xb", buffering=2**18)
             if target.exists():
                 shutil.copymode(target, temporary)
     try:
         with file:
             yield file
             if temporary != target:
-                make_durable(file)
+                make_durable(file) if durable else file.flush()
                 temporary.replace(target)
     finally:
         if temporary != target:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,16 +43,14 @@ class Misfit(InputError):
         self.n_explained = n_explained
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     name: str
     line: int  # that has the name
     start: int  # the offset after the name
     n_sites: int  # on that line
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     rows: tuple[Row, ...]
     end: int  # the first line after the data
     interleaved: bool
@@ -73,8 +71,10 @@ class Lines:
 
     def head(self, line: int) -> str:
         start = self.starts[line]
-        head = self.data[start : min(start + 4 * MAX_NAME_LENGTH, self.starts[line + 1])]
-        return head.partition(b"\n")[0].decode(errors="ignore")
+        end = self.data.find(b"\n", start, start + 4 * MAX_NAME_LENGTH)
+        return self.data[start : end if end >= 0 else start + 4 * MAX_NAME_LENGTH].decode(
+            errors="ignore"
+        )
 
     def number(self, line: int) -> int:
         return self.data.count(b"\n", 0, self.starts[line]) + 1
@@ -291,17 +291,24 @@ class DataSet:
                 _core.deal_pieces(sites, sizes[first : first + step], letters, filled)
         return letters
 
-    def _build(self, reading: Reading) -> tuple[Alignment, int]:
-        states = self._letters(reading)
-        for row, letters in zip(reading.rows, states, strict=True):
+    def _encoded(self, states: NDArray[np.uint8], rows: tuple[Row, ...]) -> NDArray[np.uint8]:
+        # Small data sets come by the thousand, and need no look at each row unless one is odd.
+        if states.size < 2**20 and 0 not in (codes := states.tobytes().translate(ENCODE)):
+            return np.frombuffer(codes, np.uint8).reshape(states.shape)
+        for row, letters in zip(rows, states, strict=True):
             codes = letters.tobytes().translate(ENCODE_WITH_DOTS)
-            first = row is reading.rows[0]
-            if 0 in codes or (first and DOT in codes):
+            if 0 in codes or (row is rows[0] and DOT in codes):
                 text = letters.tobytes().decode(errors="replace")
-                encode(row.name, text if first else text.replace(".", "N"))  # names the fault
+                encode(
+                    row.name, text if row is rows[0] else text.replace(".", "N")
+                )  # names the fault
             letters[:] = np.frombuffer(codes, np.uint8)
             if DOT in codes:
                 np.copyto(letters, states[0], where=letters == DOT)
+        return states
+
+    def _build(self, reading: Reading) -> tuple[Alignment, int]:
+        states = self._encoded(self._letters(reading), reading.rows)
         counts, end = self._counts(reading.end) if "P" in self.options else (None, reading.end)
         notes: tuple[str, ...] = ()
         if "G" in self.options:

@@ -49,8 +49,9 @@ class DataSets(ABC, Generic[Value]):
     def _chunk_size(self) -> int:
         return min(max(CHUNK_BYTES // self.n_bytes, 1), 4096)
 
-    def _count_in(self, chunk: int) -> int:
-        return min(self._chunk_size, self.count - chunk * self._chunk_size)
+    def numbers_in(self, chunk: int) -> range:
+        """Of the chunk's data sets, from 1."""
+        return range(1, self.count + 1)[chunk * self._chunk_size :][: self._chunk_size]
 
     def _start(self, taxa: tuple[str, ...], chunk: int) -> bytes:
         return template_for(taxa, self.format).start * (chunk == 0)
@@ -74,16 +75,17 @@ class Simulations(DataSets[Simulated]):
     def n_bytes(self) -> int:
         return (len(self.evolver.tree.tips) + 4) * self.n_sites
 
-    def _evolve(self, chunk: int, symbols: bytes) -> Iterator[tuple[NDArray[np.uint8], Array]]:
-        """Sites are independent, so a chunk is one long alignment, cut up."""
-        total = self._count_in(chunk) * self.n_sites
-        rows, rates = self.evolver.evolve(stream(self.seed, chunk), total, symbols, self.ancestral)
-        for start in range(0, total, self.n_sites):
-            yield rows[:, start : start + self.n_sites], rates[start : start + self.n_sites]
+    def evolved(self, chunk: int, symbols: bytes) -> tuple[NDArray[np.uint8], Array]:
+        """(data sets, nodes, sites) and the rates. A chunk is one long alignment, cut up."""
+        shape = (len(self.numbers_in(chunk)), self.n_sites)
+        rows, rates = self.evolver.evolve(
+            stream(self.seed, chunk), shape[0] * shape[1], symbols, self.ancestral
+        )
+        return rows.reshape(-1, *shape).swapaxes(0, 1), rates.reshape(shape)
 
     def values(self, chunk: int) -> Iterator[Simulated]:
         evolver, n_taxa = self.evolver, len(self.evolver.tree.tips)
-        for rows, rates in self._evolve(chunk, CODES):
+        for rows, rates in zip(*self.evolved(chunk, CODES), strict=True):
             rows = np.ascontiguousarray(rows)
             yield Simulated(
                 evolver.tree.taxa,
@@ -102,7 +104,7 @@ class Simulations(DataSets[Simulated]):
         tips, ancestors, rate_lines = [self._start(taxa, chunk)], [self._start(inner, chunk)], []
         if self.format == "patterns":
             return [b"".join(format_alignment(data, "patterns") for data in self.values(chunk))]
-        for rows, rates in self._evolve(chunk, ASCII):
+        for rows, rates in zip(*self.evolved(chunk, ASCII), strict=True):
             tips += template_for(taxa, self.format).parts(rows[: len(taxa)])
             if self.ancestral:
                 ancestors += template_for(inner, self.format).parts(rows[len(taxa) :])
@@ -125,27 +127,27 @@ class Resamples(DataSets[Any]):
     def n_bytes(self) -> int:
         return (self.alignment.n_taxa + 8) * max(self.resampler.sample_size, self.resampler.n_sites)
 
-    def _weights(self, chunk: int) -> NDArray[np.int64]:
-        return self.resampler.draw(stream(self.seed, chunk), self._count_in(chunk))
+    def weights(self, chunk: int) -> NDArray[np.int64]:
+        return self.resampler.draw(stream(self.seed, chunk), len(self.numbers_in(chunk)))
 
-    def _columns(self, rows: NDArray[np.uint8], chunk: int) -> Iterator[NDArray[np.uint8]]:
-        for weights in self._weights(chunk):
+    def columns(self, rows: NDArray[np.uint8], chunk: int) -> Iterator[NDArray[np.uint8]]:
+        for weights in self.weights(chunk):
             yield rows.take(np.arange(len(weights)).repeat(weights), axis=1, mode="clip")
 
     def values(self, chunk: int) -> Iterator[Any]:
         if self.format == "weights":
-            return iter(self._weights(chunk))
-        states = self._columns(self.alignment.states, chunk)
+            return iter(self.weights(chunk))
+        states = self.columns(self.alignment.states, chunk)
         return (replace(self.alignment, states=chosen) for chosen in states)
 
     def texts(self, chunk: int) -> list[bytes]:
         if self.format == "weights":
-            return [b"".join(_line("%d", weights) for weights in self._weights(chunk))]
+            return [b"".join(_line("%d", weights) for weights in self.weights(chunk))]
         if self.format == "patterns":
             return [b"".join(format_alignment(data, "patterns") for data in self.values(chunk))]
         template = template_for(self.alignment.taxa, self.format)
         parts = [self._start(self.alignment.taxa, chunk)]
-        for letters in self._columns(self.alignment.letters, chunk):
+        for letters in self.columns(self.alignment.letters, chunk):
             parts += template.parts(letters)
         return [b"".join(parts)]
 

@@ -88,7 +88,7 @@ class Evolver:
         rows = np.empty((len(nodes), n_sites), np.uint8)
         rates = self.draw_rates(np.random.Generator(random), n_sites)
         # Blocks of sites keep the work in the cache.
-        step = min(max(2**22 // len(self.parents), 256), 2**14)
+        step = min(max(2**22 // len(self.parents), 256), 2**13)
         for start in range(0, n_sites, step):
             block = slice(start, start + step)
             evolved = _core.evolve(

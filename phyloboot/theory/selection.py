@@ -20,6 +20,12 @@ def winning_shares(values: Array) -> Array:
     return tied / tied.sum(axis=1, keepdims=True)
 
 
+def multinomial_log_likelihoods(weights: Array) -> Array:
+    """Of each row, with every pattern at its own frequency: no model can do better."""
+    shares = np.where(weights > 0, weights, 1) / weights.sum(axis=1, keepdims=True)
+    return (weights * np.log(shares)).sum(axis=1)
+
+
 def model_support(
     models: Sequence[Callable[[Array], Any]],
     observations: int | Sequence[float] | Array,

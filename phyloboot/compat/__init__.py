@@ -1,0 +1,1 @@
+"""Stand-ins for baseml, evolver and seqboot: their files in, library calls, their files out."""

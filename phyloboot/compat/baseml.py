@@ -1,0 +1,199 @@
+"""The stand-in for PAML's baseml."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import groupby, islice
+from pathlib import Path
+
+import numpy as np
+
+from phyloboot.alignment import Alignment, joined_patterns
+from phyloboot.api.generate import resample
+from phyloboot.compat import mlb
+from phyloboot.compat.control import Control, read_control
+from phyloboot.compat.layout import fixed_file, labelled_rows, padded
+from phyloboot.compat.paml_trees import parse_tree_file, with_row_names
+from phyloboot.errors import InputError
+from phyloboot.inference.analysis import Analysis
+from phyloboot.inference.candidates import Candidates
+from phyloboot.inference.diagnostics import root_warning
+from phyloboot.inference.likelihood import Likelihood, Optima
+from phyloboot.inference.parameters import layout_of
+from phyloboot.inference.run import Run
+from phyloboot.inference.tree_tests import tree_tests
+from phyloboot.io.alignments import read_alignments
+from phyloboot.io.text import naming, read_text
+from phyloboot.model import Model
+from phyloboot.patterns import Array, Patterns
+from phyloboot.theory.selection import winning_shares
+from phyloboot.topology import Topology
+from phyloboot.tree import Tree
+
+RESAMPLES = 10_000
+SIDE_FILES = ("rst1", "2base.t", "lnf", "rst", "rub")
+
+
+class Baseml:
+    def __init__(self, control: Control) -> None:
+        self.control, self.model = control, control.model
+        self.warnings: dict[str, None] = {}
+        self.trees: list[Tree] = []
+        if Path("in.baseml").exists():
+            raise InputError("Start values from in.baseml are not supported. Remove that file.")
+        if not control["runmode"] and not control["bootstrap"]:
+            with naming(control.files["treefile"]):
+                text = read_text(control.files["treefile"]).decode()
+                self.trees, self.n_taxa, self.has_header = parse_tree_file(text)
+
+    def datasets(self) -> Iterator[Alignment]:
+        path, wanted, count = self.control.files["seqfile"], self.control["ndata"], 0
+        datasets = read_alignments(path)
+        for count, data in enumerate(islice(datasets, wanted), start=1):
+            if data.notes:
+                raise InputError(f"{path}, data set {count}: not supported here. {data.notes[0]}")
+            yield data.complete_sites() if self.control["cleandata"] else data
+        if count < wanted:
+            raise InputError(f"{path} holds {count} data sets, and ndata is {wanted}.")
+        try:
+            if next(datasets, None):
+                self.warnings[f"{path} holds more than the {wanted} data sets of ndata."] = None
+        except InputError:
+            pass  # what follows the last data set may be anything
+
+    def batches(self) -> Iterator[list[Alignment]]:
+        """Data sets of a few taxa share their patterns, so they are fitted together."""
+        for taxa, group in groupby(self.datasets(), lambda data: data.taxa):
+            for first in group:
+                size = min(500, 2**21 // first.states.shape[1]) * (
+                    len(taxa) <= 6 and bool(self.trees)
+                )
+                yield [first, *islice(group, max(size - 1, 0))]
+
+    def trees_for(self, data: Alignment) -> list[Tree]:
+        clock = bool(self.control["clock"])
+        if not self.trees:
+            candidates = Candidates.collect(data.patterns.taxa, clock, None)
+            return [Analysis.run(data, self.model, candidates, Run()).best.tree]
+        if self.n_taxa not in (None, data.n_taxa):
+            raise InputError(
+                f"The tree file is for {self.n_taxa} taxa, and the data have {data.n_taxa}."
+            )
+        if not clock and data.n_taxa > 2 and any(len(tree.children[0]) == 2 for tree in self.trees):
+            self.warnings[
+                "A tree is rooted, but clock = 0: only the sum of its two root branches counts."
+            ] = None
+        return [with_row_names(tree, data.taxa) for tree in self.trees]
+
+    def likelihood(self, patterns: Patterns, tree: Tree) -> Likelihood:
+        fixed = self.control["fix_blength"] == 2
+        topology = Topology.of_tree(tree, patterns.taxa, bool(self.control["clock"]) and not fixed)
+        self.warnings |= dict.fromkeys(root_warning([topology]))
+        lengths = topology.lengths_in(tree, patterns.taxa) if fixed else None
+        return Likelihood(patterns, topology, self.model, lengths)
+
+    def analyze(self, batch: list[Alignment], done: int) -> dict[str, str]:
+        """What these data sets add to each file."""
+        control, taxa, numbered = self.control, batch[0].taxa, self.control["ndata"] > 1
+        patterns, unfolded = joined_patterns(batch)
+        folded, weights = patterns.table_for(unfolded, self.model.symmetry)
+        frequencies = layout_of(Model.parse("F81")).base_frequencies(patterns, unfolded)
+        heads, triangles = mlb.heads(control, taxa, patterns, unfolded, frequencies)
+        blocks = [
+            mlb.TreeBlock(control, tree, taxa, self.likelihood(folded, tree))
+            for tree in self.trees_for(batch[0])
+        ]
+        optima = [block.likelihood.maximize(weights) for block in blocks]
+        values = np.column_stack([each.log_likelihoods for each in optima])
+        if not np.isfinite(values).all():
+            raise InputError("The data are impossible with the fixed lengths or rates: some are 0.")
+        texts = [
+            block.texts(
+                number,
+                each,
+                weights,
+                values[:, 0],
+                mlb.parsimony_scores(patterns, unfolded, block.likelihood),
+            )
+            for number, (block, each) in enumerate(zip(blocks, optima, strict=True), start=1)
+        ]
+        tables, endings = [""] * len(batch), ["\n"] * len(batch)
+        if len(blocks) > 1:
+            tables, endings = map(
+                list, zip(*self.comparisons(blocks, optima, weights, values), strict=True)
+            )
+        numbers = range(done + 1, done + len(batch) + 1)
+        titles = [f"\n\nData set {number:4}\n" * numbered for number in numbers]
+        added = {
+            control.files["outfile"]: "".join(
+                map("".join, zip(titles, heads, *texts, tables, strict=True))
+            ),
+            "rst1": "".join(
+                f"{n:4}" * numbered + end for n, end in zip(numbers, endings, strict=True)
+            ),
+            "2base.t": "".join(triangles),
+        }
+        if numbers[-1] == control["ndata"]:
+            added["lnf"] = self.site_table(batch[-1], blocks, optima)
+        return added
+
+    def comparisons(
+        self, blocks: list[mlb.TreeBlock], optima: list[Optima], weights: Array, values: Array
+    ) -> Iterator[tuple[str, str]]:
+        """For each data set, its table in mlb and the end of its line in rst1."""
+        pairs = zip(blocks, optima, strict=True)
+        logs = np.stack(
+            [b.likelihood.pattern_log_likelihoods(o.parameters, weights) for b, o in pairs], 1
+        )
+        for own_logs, counts, totals, wins in zip(
+            logs, weights, values, winning_shares(values), strict=True
+        ):
+            seen, count = counts > 0, 0 if (counts % 1).any() else RESAMPLES
+            tests = tree_tests(own_logs[:, seen], counts[seen], count, Run(), multiscale=False)
+            tests = {"rell": wins, "p_sh": -np.ones(len(wins))} | tests
+            tied = np.flatnonzero(wins).tolist()
+            ending = f"\t{tied[0] + 1}\t{blocks[tied[0]].newick}" * self.has_header
+            ending += f"{tied[0] + 1:3} {totals[tied[0]]:12.6f}" + "".join(
+                f" {p:5.3f}" for p in tests["rell"]
+            )
+            yield mlb.comparison_table(totals, tests, tied, count), ending + "\n"
+
+    def site_table(self, data: Alignment, blocks: list[mlb.TreeBlock], optima: list[Optima]) -> str:
+        patterns = data.patterns
+        logs = [
+            self.likelihood(patterns, block.tree).pattern_log_likelihoods(
+                each.parameters[-1:], patterns.weights[None]
+            )[0]
+            for block, each in zip(blocks, optima, strict=True)
+        ]
+        relabel = self.model.symmetry == "all" and data.counts is None and patterns.complete.all()
+        return mlb.lnf_text(data, np.array(logs)[:, patterns.of_column], bool(relabel))
+
+    def write_replicates(self) -> None:
+        with fixed_file("boot.txt") as file:
+            for data in self.datasets():
+                # baseml takes no seed, and a script may ask twice: these alone differ between runs.
+                for replicate in resample(data, replicates=self.control["bootstrap"]):
+                    file.write(f"{data.n_taxa:6} {data.n_sites:6}\n".encode())
+                    file.write(labelled_rows(padded(data.taxa, 20, 2), replicate.letters).data)
+                    file.write(b"\n")
+
+
+def run_baseml(path: str) -> list[str]:
+    """Returns the warnings."""
+    job = Baseml(read_control(path))
+    if job.control["bootstrap"]:
+        job.write_replicates()
+        return list(job.warnings)
+    with ExitStack() as stack:
+        names = dict.fromkeys((job.control.files["outfile"], *SIDE_FILES))
+        files, done = (
+            {name: stack.enter_context(fixed_file(name)) for name in names},
+            0,
+        )
+        for batch in job.batches():
+            for name, text in job.analyze(batch, done).items():
+                files[name].write(text.encode())
+            done += len(batch)
+    return list(job.warnings)
