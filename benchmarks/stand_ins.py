@@ -42,9 +42,10 @@ def run() -> None:
         theirs = seconds(evolve, *arguments, repeats=1)
         row(f"evolver: {job}", ours("evolver", 5), theirs, "evolver")
     theirs = time_seqboot(phyloboot.simulate(tree, sites=10**4).to_dict(), 500)
+    Path("outfile").unlink()
     row(
         "seqboot: 100 taxa x 10^4 sites x 500",
-        ours("seqboot", answers="I\nR\n500\nY\n5\nR\n"),
+        seconds(command, PHYLOBOOT, "seqboot", answers="I\nR\n500\nY\n5\n", repeats=1),
         theirs,
         "seqboot",
     )

@@ -16,7 +16,8 @@ from phyloboot import InputError
 from phyloboot.compat.baseml import run_baseml
 from phyloboot.compat.evolver import run_evolver
 
-UNROOTED = "5 2\n((1,2),3,(4,5));\n\n((Human, Gorilla) 87 : 0.1, Chimpanzee,(Orangutan,Gibbon));\nnotes (here)"
+UNROOTED = "5 2\n((1,2),3,(4,5));\n\n"
+UNROOTED += "((Human, Gorilla) 87 : 0.1, Chimpanzee,(Orangutan,Gibbon));\nnotes (here)"
 ROOTED = "5 1\n((((1:0.05,2:0.05):0.01,3:0.06):0.05,4:0.11):0.02,5:0.13);\n"
 SHIPPED = Path("/usr/lib/paml/data")
 NUMBER = r"-?\d+\.\d+"
@@ -118,7 +119,8 @@ def test_gaps_stars_and_rooted_trees(cleandata, here):
     assert "rooted" in run("baseml").stderr
 
 
-EVOLVER = "{}\n4711\n4 {} {}\n1.5\n((a:0.1,b:0.4):0.07,\n c:0.02,d:0.16);\n6 * TN93\n7 2\n0.5 4\n0.3 0.15 0.35 0.2\n"
+EVOLVER = "{}\n4711\n4 {} {}\n1.5\n((a:0.1,b:0.4):0.07,\n c:0.02,d:0.16);\n"
+EVOLVER += "6 * TN93\n7 2\n0.5 4\n0.3 0.15 0.35 0.2\n"
 
 
 @pytest.mark.parametrize("form", [0, 1, 2])

@@ -23,8 +23,8 @@ def baseml(control: str) -> None:
     """Stand in for PAML's baseml, with its control file."""
     from phyloboot.compat.baseml import run_baseml
 
+    # Nothing goes to standard output: Biopython gives baseml one that cannot be written.
     print_warnings(run_baseml(control))
-    click.echo("phyloboot, standing in for baseml: done.")
 
 
 @click.command()

@@ -64,12 +64,14 @@ class Baseml:
 
     def batches(self) -> Iterator[list[Alignment]]:
         """Data sets of a few taxa share their patterns, so they are fitted together."""
-        for taxa, group in groupby(self.datasets(), lambda data: data.taxa):
-            for first in group:
-                size = min(500, 2**21 // first.states.shape[1]) * (
-                    len(taxa) <= 6 and bool(self.trees)
-                )
-                yield [first, *islice(group, max(size - 1, 0))]
+        for _, group in groupby(self.datasets(), lambda data: data.taxa):
+            yield from self._chunks(group)
+
+    def _chunks(self, datasets: Iterator[Alignment]) -> Iterator[list[Alignment]]:
+        for first in datasets:
+            shared = first.n_taxa <= 6 and self.trees
+            more = min(500, 2**21 // first.states.shape[1]) if shared else 0
+            yield [first, *islice(datasets, more)]
 
     def trees_for(self, data: Alignment) -> list[Tree]:
         clock = bool(self.control["clock"])

@@ -105,7 +105,8 @@ class Output:
         start, end = f"\n\n{n_taxa} {series.n_sites} \n\n", b"\n\n"
         if self.form == 2:
             start = (
-                f"\n\n[Replicate # %d]\n\nbegin data;\n   dimensions ntax={n_taxa} nchar={series.n_sites};\n"
+                f"\n\n[Replicate # %d]\n\nbegin data;\n"
+                f"   dimensions ntax={n_taxa} nchar={series.n_sites};\n"
                 "   format datatype=dna missing=? gap=-;\n   matrix\n"
             )
             end = b"   ;\nend;\n" + self.paup_block + b"\n"

@@ -52,7 +52,8 @@ def heads(
     title += f"dGamma (ncatG={model.n_categories})" * (model.gamma != "none")
     text = (
         f"\nBASEML (in paml version 4.9j layout, by phyloboot v{__version__.replace('.', '-')})  "
-        f"{_literal(control.files['seqfile'])}  {title}\nFrequencies..\n{'T':>37}      C      A      G\n"
+        f"{_literal(control.files['seqfile'])}  {title}\n"
+        f"Frequencies..\n{'T':>37}      C      A      G\n"
         + "".join(f"{taxon:30} %7.5f %7.5f %7.5f %7.5f GC = %5.3f\n" for taxon in names)
         + f"\n{'Average':30} %7.5f %7.5f %7.5f %7.5f\n\n# constant sites: %6.0f (%.2f%%)\n"
     )
@@ -69,7 +70,8 @@ def heads(
     kappas = np.nan_to_num(found[1][:, later, earlier], nan=999).clip(-0.5, 999)
     has_kappa = bool(model.family.rate_names)
     matrix = (
-        f"\nDistances:{name.replace('REV', 'TN93'):>5}{' (kappa)' * has_kappa}  (alpha set at {alpha:.2f})\n"
+        f"\nDistances:{name.replace('REV', 'TN93'):>5}{' (kappa)' * has_kappa}"
+        f"  (alpha set at {alpha:.2f})\n"
         "This matrix is not used in later m.l. analysis.\n\n"
         + "".join(
             f"{taxon:17}{(' %7.4f(%7.4f)' if has_kappa else ' %7.4f') * row}\n"
@@ -161,7 +163,8 @@ class TreeBlock:
             order.append(node - 1)
             return _literal(tree.labels[node] or "") + ": %.6f" * (node > 0)
 
-        text += f"\ntree length = %9.5f\n\n{_literal(self.newick)}\n\n{write_tree(tree, with_length)}\n\n"
+        text += f"\ntree length = %9.5f\n\n{_literal(self.newick)}\n\n"
+        text += f"{write_tree(tree, with_length)}\n\n"
         if self.control["clock"]:
             text += _literal(write_tree(tree, self._numbered)) + "\n\n"
         text += "Detailed output identifying parameters\n"
@@ -190,14 +193,16 @@ class TreeBlock:
             yield f"rate (kappa or abcde) under {name}:{line(rates)}" * bool(len(rates))
             yield f"Base frequencies:\n{line(frequencies)}"
         elif name == "REV":
-            matrix = model.rate_matrix()[np.ix_(TCAG, TCAG)]
-            transitions = 2 * (frequencies[0] * matrix[0, 1] + frequencies[2] * matrix[2, 3])
             yield f"\nParameters  in the rate matrix (REV) {source}:\n\n\n"
             yield f"Rate parameters:  {line(rates)}Base frequencies: {line(frequencies)}"
-            yield f"Rate matrix Q, Average Ts/Tv = {transitions / max(1 - transitions, 1e-12):8.4f}\n"
-            yield from (line(row, " %11.6f") for row in matrix)
         elif len(rates):
             yield f"\nParameters (kappa) in the rate matrix ({name}) {source}:\n{line(rates)}"
+        if name == "REV":
+            matrix = model.rate_matrix()[np.ix_(TCAG, TCAG)]
+            transitions = 2 * (frequencies[0] * matrix[0, 1] + frequencies[2] * matrix[2, 3])
+            ratio = transitions / max(1 - transitions, 1e-12)
+            yield f"Rate matrix Q, Average Ts/Tv = {ratio:8.4f}\n"
+            yield from (line(row, " %11.6f") for row in matrix)
         if "alpha" in found:
             count = model.n_categories
             yield f"\nalpha (gamma, K={count}) = {found['alpha']:8.5f}\n"
@@ -222,7 +227,8 @@ def comparison_table(
         error = tests["difference_se"][tree]
         kh, sh = (tests[name][tree] if error > 1e-6 else -1 for name in ("p_kh", "p_sh"))
         text += (
-            f"{tree + 1:6}{'*' if tree == tied[0] else ' '}{value:12.3f} {value - values[tied[0]]:9.3f} "
+            f"{tree + 1:6}{'*' if tree == tied[0] else ' '}{value:12.3f} "
+            f"{value - values[tied[0]]:9.3f} "
             f"{error:9.3f}{kh:8.3f}{sh:10.3f}{tests['rell'][tree]:9.3f}\n"
         )
     ties = f"Tied for best: trees {', '.join(str(tree + 1) for tree in tied)}\n"
@@ -239,7 +245,9 @@ def lnf_text(data: Alignment, site_logs: Array, relabel: bool) -> str:
             for c in distinct.tolist()
         ]
         ordered, kept, merged = np.unique(renamed, return_index=True, return_inverse=True)
-        distinct = np.char.translate(ordered, bytes.maketrans(b"0123", b"TCAG"))
+        distinct = np.array(
+            [c.translate(bytes.maketrans(b"0123", b"TCAG")) for c in ordered.tolist()]
+        )
         firsts, places = firsts[kept], merged[places]
     counts = np.bincount(places, data.counts)
     lines = [f"{len(site_logs):6} {data.n_sites:6.0f} {len(distinct):6}\n"]
@@ -249,7 +257,8 @@ def lnf_text(data: Alignment, site_logs: Array, relabel: bool) -> str:
             counts.tolist(), logs.tolist(), np.exp(logs).tolist(), distinct.tolist(), strict=True
         )
         lines += [
-            f"{index:6} {count:6.0f} {log:16.10f} {p:16.12f} {p * data.n_sites:12.4f}  {column.decode()}\n"
+            f"{index:6} {count:6.0f} {log:16.10f} {p:16.12f} "
+            f"{p * data.n_sites:12.4f}  {column.decode()}\n"
             for index, (count, log, p, column) in enumerate(rows, start=1)
         ]
     return "".join(lines)

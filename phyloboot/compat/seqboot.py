@@ -104,15 +104,17 @@ def _data_set(
     """Sixty bases to a line, with the names on the first."""
     n_taxa, n_sites = letters.shape
     yield f"{n_taxa:5} {n_sites:5}\n".encode()
-    indents, n_full = [b" " * len(names[0])] * n_taxa, (n_sites - 1) // 60
-    middle = letters[:, 60 : 60 * n_full].reshape(n_taxa, -1, 60).swapaxes(0, 1)
-    parts = [labelled_rows(names, letters[None, :, :60]), labelled_rows(indents, middle)]
-    parts += [labelled_rows(indents, letters[None, :, 60 * n_full :])] * (n_full > 0)
+    indent, n_full = [b" " * len(names[0])], (n_sites - 1) // 60
+    first, middle = (
+        labelled_rows(names, letters[:, :60]),
+        letters[:, 60 : 60 * n_full].reshape(n_taxa, -1, 60),
+    )
+    last = [labelled_rows(indent, letters[:, 60 * n_full :])] * (n_full > 0)
     if not interleaved:
-        yield np.hstack(
-            [part.swapaxes(0, 1).reshape(n_taxa, -1) for part in parts if part.size]
-        ).data
+        rows = zip(first, labelled_rows(indent, middle), *last, strict=True)
+        yield b"".join([piece.data for row in rows for piece in row])
         return
+    parts = [[first], labelled_rows(indent, middle.swapaxes(0, 1)), last]
     yield b"\n".join([block.data for part in parts for block in part])
     yield b"\n" * (n_full > 0)
 

@@ -36,6 +36,7 @@ def atomic_file(path: FilePath, *, force: bool, durable: bool = True) -> Iterato
     if target.is_file():
         target = target.resolve()  # a link stays a link
     temporary = target.parent / f".{target.name[:100]}.{os.urandom(4).hex()}.partial"
+    file: BinaryIO
     with unwritable(path):
         if target.exists() and not target.is_file():
             # A device or a pipe holds nothing to lose, and must not be replaced by a file.
