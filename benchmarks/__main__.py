@@ -10,7 +10,16 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from phyloboot import _core
 
-SUITES = ("quartet", "scaling", "reading", "simulation", "comparison", "search", "stand_ins")
+SUITES = (
+    "quartet",
+    "scaling",
+    "reading",
+    "simulation",
+    "comparison",
+    "search",
+    "stand_ins",
+    "genomes",
+)
 
 print(f"Instruction set: {_core.instruction_set}")
 for name in sys.argv[1:] or SUITES:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from phyloboot.api.comparing import stability as stability
     from phyloboot.api.generate import resample as resample
     from phyloboot.api.generate import simulate as simulate
+    from phyloboot.api.genomes import quartets as quartets
+    from phyloboot.api.genomes import scan as scan
     from phyloboot.api.infer import fit as fit
     from phyloboot.api.infer import infer as infer
     from phyloboot.api.infer import log_likelihood as log_likelihood
@@ -51,6 +53,8 @@ _HOMES = {
     "compare": "api.comparing",
     "stability": "api.comparing",
     "reproduce": "api.reproducing",
+    "scan": "api.genomes",
+    "quartets": "api.genomes",
     "read_tree": "io.trees",
     "read_trees": "io.trees",
 }

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from phyloboot.errors import InputError, listing
 from phyloboot.tree import Tree
 
+Name = TypeVar("Name")
 # All topologies are tried up to this many taxa, unrooted and rooted: 105 trees either way.
 MAX_ENUMERATED = {False: 6, True: 5}
 
@@ -124,7 +126,7 @@ def side(clade: int, n_taxa: int, rooted: bool) -> int:
     return clade ^ ((1 << n_taxa) - 1)
 
 
-def members(clade: int, taxa: Sequence[str]) -> list[str]:
+def members(clade: int, taxa: Sequence[Name]) -> list[Name]:
     return [name for name, bit in zip(taxa, reversed(f"{clade:b}"), strict=False) if bit == "1"]
 
 

@@ -162,3 +162,35 @@ def weighted_means(const double[:, ::1] weights not None, flags):
             part += weights[row, pattern] * flagged[pattern]
         means[row] = part / total if total > 0 else 0.0
     return means.base
+
+
+def count_quartets(
+    const uint8_t[:, ::1] states not None, const double[::1] weights not None,
+    const Py_ssize_t[:, ::1] quartets not None, const int32_t[::1] columns not None,
+    double[:, ::1] counts not None,
+):
+    """Add up the weights of each quartet of rows' patterns, in its row of `counts` or the only one.
+
+    A pattern's key is its four state sets, the first highest, and `columns` maps keys to columns.
+    """
+    cdef Py_ssize_t n_patterns = states.shape[1], quartet, pattern, place
+    require(
+        quartets.shape[1] == 4 and weights.shape[0] == n_patterns and columns.shape[0] == 65536
+        and counts.shape[0] in (1, quartets.shape[0]), "the arrays do not match")
+    require(
+        0 <= np.min(quartets) and np.max(quartets) < states.shape[0]
+        and 0 <= np.min(columns) and np.max(columns) < counts.shape[1], "an index is out of range")
+    cdef uint32_t[::1] keys = np.empty(n_patterns, np.uint32)
+    cdef uint32_t* key = &keys[0]
+    cdef const uint8_t* source
+    cdef double* row
+    with nogil:
+        for quartet in range(quartets.shape[0]):
+            memset(key, 0, n_patterns * sizeof(uint32_t))
+            for place in range(4):
+                source = &states[quartets[quartet, place], 0]
+                for pattern in range(n_patterns):
+                    key[pattern] = key[pattern] << 4 | source[pattern] & 15
+            row = &counts[quartet if counts.shape[0] > 1 else 0, 0]
+            for pattern in range(n_patterns):
+                row[columns[key[pattern]]] += weights[pattern]

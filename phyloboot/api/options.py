@@ -54,18 +54,22 @@ def chosen_data(
     return alignment.complete_sites() if complete_sites else alignment
 
 
-def chosen_names(option: str, names: str | Sequence[str], known: Sequence[str]) -> list[str]:
+def split_names(option: str, names: str | Sequence[str]) -> list[str]:
     """A list, or one string of names between commas, where "quotes" protect a comma."""
-    if isinstance(names, str) and names not in known:
+    if isinstance(names, str):
         import csv
 
         rows = csv.reader(names.splitlines(), skipinitialspace=True)
         chosen = [name.strip() for row in rows for name in row if name.strip()]
     else:
-        many = isinstance(names, Iterable) and not isinstance(names, str)
-        chosen = list(map(str, names)) if many else [str(names)]
+        chosen = list(map(str, names)) if isinstance(names, Iterable) else [str(names)]
     if not chosen or len(set(chosen)) < len(chosen):
         raise InputError(f"{option} must list names, each once, not {names!r}.")
+    return chosen
+
+
+def chosen_names(option: str, names: str | Sequence[str], known: Sequence[str]) -> list[str]:
+    chosen = [names] if isinstance(names, str) and names in known else split_names(option, names)
     for name in sorted(set(chosen).difference(known)):
         raise InputError(
             f"{option}: there is no sequence called {name!r}.{nearest(name, known)} "

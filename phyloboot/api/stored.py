@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from phyloboot.errors import InputError
+from phyloboot.genome.quartets import QuartetResult
+from phyloboot.genome.scan import ScanResult
 from phyloboot.inference.comparison import Comparison
 from phyloboot.inference.result import Result
 from phyloboot.io.folder import RESULT, UNFINISHED, read_stored
@@ -23,6 +25,10 @@ def load_result(path: FilePath) -> Any:
         command = document["run"]["command"]
         if command == "study":
             return StudyResult.from_dict(document, file.parent.resolve())
+        if command == "scan":
+            return ScanResult.from_dict(document, file.parent.resolve())
+        if command == "quartets":
+            return QuartetResult.from_dict(document)
         if command == "reproduce":
             from phyloboot.studies.published import Reproduction
 

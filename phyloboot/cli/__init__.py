@@ -14,6 +14,7 @@ import click
 from phyloboot._version import __version__
 from phyloboot.cli.compare import compare, reproduce
 from phyloboot.cli.generate import resample, simulate
+from phyloboot.cli.genomes import quartets, scan
 from phyloboot.cli.infer import infer
 from phyloboot.cli.stand_ins import baseml, evolver, seqboot
 from phyloboot.cli.study import study
@@ -41,7 +42,19 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[infer, compare, simulate, resample, study, reproduce, baseml, evolver, seqboot],
+    commands=[
+        infer,
+        compare,
+        simulate,
+        resample,
+        study,
+        reproduce,
+        scan,
+        quartets,
+        baseml,
+        evolver,
+        seqboot,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="phyloboot")

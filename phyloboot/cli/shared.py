@@ -67,7 +67,9 @@ def print_warnings(warnings: Iterable[str]) -> None:
         click.echo(f"Warning: {warning}", err=True)
 
 
-def print_result(result: Any, report: Callable[[Any], Iterable[str]], as_json: bool) -> None:
+def print_result(
+    result: Any, report: Callable[[Any], Iterable[str]], as_json: bool, err: bool = False
+) -> None:
     from phyloboot.io.folder import to_json
     from phyloboot.report.text import Heading
 
@@ -78,5 +80,5 @@ def print_result(result: Any, report: Callable[[Any], Iterable[str]], as_json: b
             click.style(f"\n{x}", bold=True) if isinstance(x, Heading) else x
             for x in report(result)
         )
-        click.echo("\n".join(lines))
+        click.echo("\n".join(lines), err=err)
     print_warnings(result.warnings)

@@ -38,14 +38,29 @@ def _as_peak(fit: Fit) -> Peak:
     return Peak(fit.likelihood, fit.optimum, fit.log_likelihood)
 
 
-def search_tree(alignment: Alignment, model: Model | None, run: Run) -> tuple[list[Fit], list[Fit]]:
-    """The distinct peaks that were found, best first; and each model's fit, if one was chosen."""
-    random, ranking = stream(run.seed, *SEARCH_STREAM), []
+def _first_tree(
+    alignment: Alignment, model: Model | None, random: np.random.BitGenerator, run: Run
+) -> tuple[Peak, list[Fit]]:
+    """One good tree; and each model's fit on it, if a model has to be chosen."""
     run.workers.progress("Finding a first tree", 0, None)
     first = _searcher(alignment, model or GUIDE_MODEL, run).first_peak(random)
-    if model is None:
-        ranking = rank_models(alignment, [first.topology], run)
-        first = _as_peak(ranking[0])
+    ranking = [] if model else rank_models(alignment, [first.topology], run)
+    return _as_peak(ranking[0]) if ranking else first, ranking
+
+
+def fitted_model(alignment: Alignment, model: Model | None, run: Run) -> Model:
+    """With every value, from the whole alignment on one good tree."""
+    if model and not model.n_free_parameters:
+        check_possible(alignment, model)
+        return model
+    first, _ = _first_tree(alignment, model, stream(run.seed, *SEARCH_STREAM), run)
+    return _as_fit(alignment, first).model_with_values
+
+
+def search_tree(alignment: Alignment, model: Model | None, run: Run) -> tuple[list[Fit], list[Fit]]:
+    """The distinct peaks that were found, best first; and each model's fit, if one was chosen."""
+    random = stream(run.seed, *SEARCH_STREAM)
+    first, ranking = _first_tree(alignment, model, random, run)
     model = first.likelihood.model
     peaks = _searcher(alignment, model, run).search(
         first, run.seed, replace(run.workers, executor=None)

@@ -154,9 +154,13 @@ class RunFolder:
         self._sizes.pop(name, None)
         self.open(name).write(content.encode() if isinstance(content, str) else content)
 
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
     def checkpoint(self, state: dict[str, Any]) -> None:
         """Save the state with the open files' sizes, if it is time to."""
-        if time.monotonic() >= self._due:
+        if self.is_due:
             started = time.monotonic()
             self._save(state, None)
             self._due = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Sequence
+from itertools import permutations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import matplotlib as mpl
@@ -193,3 +194,55 @@ def study_figures(result: StudyResult) -> dict[str, Figure]:
     if ternary:
         figures["ternary"] = ternary_figure(ternary, max(columns, 2))
     return figures
+
+
+@mpl.rc_context(STYLE)
+def scan_figure(bins: Array, shapes: Sequence[str], bootstrapped: bool, windows: bool) -> Figure:
+    """Stacked support along the loci, from the bins of `Totals`. White is where no locus counts."""
+    figure, (axis,) = grid(1, 1, (7.0, 2.0), 2.0)
+    shares = bins[:, 3 + len(shapes) * bootstrapped :][:, : len(shapes)] / bins[:, :1]
+    starts = bins[:, 2] / bins[:, 0]
+    by_site = windows and len(bins) > 1 and bool((np.diff(starts) > 0).all())
+    edges = (
+        np.append(starts, 2 * starts[-1] - starts[-2])
+        if by_site
+        else np.append(0, bins[:, 0].cumsum())
+    )
+    shown, below = sorted(np.argsort(-shares.sum(axis=0))[:6]), np.zeros(len(bins))
+    layers = [
+        (plain(shapes[t] if len(shapes[t]) < 36 else f"tree {t + 1}"), shares[:, t]) for t in shown
+    ]
+    layers += [("other trees", np.delete(shares, shown, axis=1).sum(axis=1))] * (len(shapes) > 6)
+    colors = (*COLORS.values(), "#5a9e6f", "#8d6cab", "#c4554d", "#c9b458", "#999999")
+    for (label, values), color in zip(layers, colors, strict=False):
+        axis.stairs(below + values, edges, baseline=below, fill=True, color=color, label=label)
+        below = below + values
+    axis.set(xlim=edges[[0, -1]], ylim=(0, 1), xlabel="Site" if by_site else "Locus")
+    axis.set_ylabel("Bootstrap support" if bootstrapped else "Share of loci won")
+    axis.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
+    return figure
+
+
+@mpl.rc_context(STYLE)
+def map_figure(points: Array, regions: Sequence[int], groups: Sequence[str] | None) -> Figure:
+    """The quartets in the triangle, and beside them each region's share."""
+    figure, axes = grid(2, 2, (2.8, 2.45), 0.3, projection="ternary")
+    a, b, c, d = map(plain, groups or "abcd")
+    axes[0].scatter(*points.T, s=4, color=COLORS["support"], alpha=0.5, linewidths=0, clip_on=False)
+    inner = np.full((3, 3), 1 / 6) + np.eye(3) / 2
+    places = [*(0.1 + 0.7 * np.eye(3)), *(0.46 - 0.38 * np.eye(3)[[2, 0, 1]]), np.ones(3)]
+    for place, count in zip(places, regions, strict=True):
+        axes[1].text(*place, f"{count / sum(regions):.1%}", ha="center", va="center", fontsize=8)
+    for axis in axes:
+        axis.plot(*inner[[0, 1, 2, 0]].T, color="#777777", linewidth=0.6)
+        for corner, other in permutations(range(3), 2):
+            edge = 0.75 * np.eye(3)[corner] + 0.25 * np.eye(3)[other]
+            axis.plot(*np.array([inner[corner], edge]).T, color="#777777", linewidth=0.6)
+        labels = (f"{a},{b} | {c},{d}", f"{a},{c} | {b},{d}", f"{a},{d} | {b},{c}")
+        for side, label in zip((axis.taxis, axis.laxis, axis.raxis), labels, strict=True):
+            side.set_ticks([])
+            side.set_label_text(
+                label if side is axis.taxis else "\n" + label.replace(" | ", " |\n")
+            )
+            side.set_label_rotation_mode("horizontal")
+    return figure

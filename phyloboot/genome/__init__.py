@@ -1,0 +1,1 @@
+"""Many small fits across a genome or a large alignment."""

@@ -1,0 +1,145 @@
+"""The loci of a scan, one at a time: files, data sets, windows, or stretches of a MAF."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phyloboot.alignment import Alignment
+from phyloboot.errors import InputError
+from phyloboot.io.alignments import as_alignment, read_alignments
+from phyloboot.io.maf import Block, is_maf, read_maf
+
+
+class Locus(NamedTuple):
+    """`start` and `end` count from 1, inclusive. Without data, `status` says why."""
+
+    name: str
+    start: int
+    end: int
+    data: Alignment | None
+    status: str = "ok"
+
+
+def listed(sources: Any) -> list[Any]:
+    """Paths and alignments, with each folder replaced by its files in order of name."""
+    found: list[Any] = []
+    for source in sources if isinstance(sources, list | tuple) else [sources]:
+        if not isinstance(source, str | os.PathLike):
+            found.append(as_alignment(source))
+        elif Path(source).is_dir():
+            entries = (e for e in os.scandir(source) if e.is_file() and not e.name.startswith("."))
+            found += sorted(entry.path for entry in entries)
+        elif source == "-" or Path(source).exists():
+            found.append(os.fspath(source))
+        else:
+            raise InputError(f"{source}: no such file or folder.")
+    if not found:
+        raise InputError("There is no alignment to scan.")
+    return found
+
+
+@dataclass
+class Loci:
+    """Without `taxa`, those of the first readable locus are taken."""
+
+    sources: Sequence[Any]
+    taxa: tuple[str, ...] | None
+    window: int | None
+    step: int
+
+    def __iter__(self) -> Iterator[Locus]:
+        for number, source in enumerate(self.sources, start=1):
+            if isinstance(source, Alignment):
+                yield from self._cut(str(number), source)
+            elif (len(self.sources) == 1 or ".maf" in source.lower()) and is_maf(source):
+                yield from self._along(read_maf(source, self.taxa))
+            else:
+                yield from self._of_file(source)
+
+    def _of_file(self, path: str) -> Iterator[Locus]:
+        name, datasets, count = os.path.basename(path), read_alignments(path), 0  # noqa: PTH119
+        try:
+            for count, (alignment, has_others) in enumerate(_keeping_faults(datasets), start=1):
+                yield from self._cut(f"{name}:{count}" if has_others else name, alignment)
+        except InputError as error:
+            if len(self.sources) == 1 and not count:
+                raise
+            reason = str(error).removeprefix(f"{path}: ")
+            yield Locus(
+                f"{name}:{count + 1}" if count else name, 0, 0, None, f"unreadable: {reason}"
+            )
+
+    def _cut(self, name: str, data: Alignment) -> Iterator[Locus]:
+        self.taxa = self.taxa or data.taxa
+        if missing := [taxon for taxon in self.taxa if taxon not in data.taxa]:
+            yield Locus(name, 1, round(data.n_sites), None, f"missing_taxon: {', '.join(missing)}")
+            return
+        data = data if data.taxa == self.taxa else data.select(self.taxa)
+        if self.window is None:
+            yield Locus(name, 1, round(data.n_sites), data)
+            return
+        if data.counts is not None:
+            raise InputError("Pattern counts have no order of sites, so they have no windows.")
+        n_sites = data.states.shape[1]
+        for start in range(0, min(max(n_sites - self.window + self.step, 1), n_sites), self.step):
+            end = min(start + self.window, n_sites)
+            yield Locus(name, start + 1, end, Alignment(data.taxa, data.states[:, start:end]))
+
+    def _along(self, blocks: Iterable[Block]) -> Iterator[Locus]:
+        """Only the blocks that reach into the next window are held."""
+        held: list[Block] = []
+        start = 0
+        for block in chain(blocks, [None]):
+            if block is not None:
+                self.taxa = block.data.taxa
+            if self.window is None:
+                if block is not None:
+                    yield Locus(block.sequence, block.start + 1, block.end, block.data)
+                continue
+            goes_on = block is not None and bool(held) and block.sequence == held[0].sequence
+            while held and (
+                not goes_on or (block is not None and start + self.window <= block.start)
+            ):
+                # Windows that no block reaches are left out.
+                start = max(start, ((held[0].start - self.window) // self.step + 1) * self.step)
+                if goes_on and block is not None and start + self.window > block.start:
+                    break
+                end = min(start + self.window, held[0].length)
+                parts = [
+                    b.data.states[:, max(start - b.start, 0) : end - b.start]
+                    for b in held
+                    if b.start < end and b.end > start
+                ]
+                if parts:
+                    yield Locus(
+                        held[0].sequence,
+                        start + 1,
+                        end,
+                        Alignment(held[0].data.taxa, np.hstack(parts)),
+                    )
+                start += self.step
+                held = [b for b in held if b.end > start and end < b.length]
+            if block is not None:
+                start = start if held else 0
+                held.append(block)
+
+
+def _keeping_faults(datasets: Iterator[Alignment]) -> Iterator[tuple[Alignment, bool]]:
+    """Each data set, and whether the file has others. A fault comes after those before it."""
+    last, several = next(datasets), False
+    try:
+        for data in datasets:
+            several = True
+            yield last, True
+            last = data
+    except InputError:
+        yield last, True
+        raise
+    yield last, several
