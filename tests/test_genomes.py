@@ -101,7 +101,8 @@ def test_maf_windows_are_on_the_references_coordinates(tmp_path_factory, window,
                 if flipped
                 else f"{start} {len(columns)} +"
             )
-            text += f"a score=1\ns {chromosome} {place} 95 {rows[0]}\ns x.1 0 9 + 99 {rows[1].lower()}\n"
+            text += f"a score=1\ns {chromosome} {place} 95 {rows[0]}\n"
+            text += f"s x.1 0 9 + 99 {rows[1].lower()}\n"
             text += f"s y.7 0 9 - 99 {rows[2]}\n" * present + "\n"
             start += len(columns)
     path = tmp_path_factory.getbasetemp() / "genome.maf.gz"

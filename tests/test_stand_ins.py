@@ -175,7 +175,8 @@ def test_evolver_simulates_what_its_file_says(form, here):
         EVOLVER.format(form, 200_000, 1).replace("4711", Path("SeedUsed").read_text())
     )
     run_evolver("MCbase.dat")
-    assert Path("mc.paml").read_bytes() == first
+    assert Path("mc.paml").read_bytes() == Path("mc.txt").read_bytes() == first
+    assert not Path("mc.paml").samefile("mc.txt")
     Path("MCbase.dat").write_text(EVOLVER.format(form, 200_000, 1))
     run_evolver("MCbase.dat")
     tree, model = "((a:0.2,b:0.8):0.14,c:0.04,d:0.32);", "TN93{2,7}+F{0.35,0.15,0.2,0.3}+G4{0.5}"
@@ -239,7 +240,7 @@ def test_what_is_not_implemented_is_refused_and_nothing_is_written(settings, cau
 
 
 @pytest.mark.parametrize(
-    "menu", ["", "i\n", "J\n", "%\n150\n", "J\n%\n20\n", "B\n7\n", "S\n", "2\nS\nJ\n"]
+    "menu", ["", "i\n", "J\n", "%\n150\n", "J\n%\n20\n", "B\n7\n", "%\n77\n", "S\n", "2\nS\nJ\n"]
 )
 @pytest.mark.parametrize("n_sites", [40, 120, 190])
 def test_seqboots_layout(menu, n_sites, primates, here):
@@ -275,3 +276,27 @@ def test_seqboot_appends_refuses_and_feeds_baseml(primates, here):
     Path("outfile").rename("infile")
     peer("phylip", "dnadist", input="M\nD\n4\nY\n")
     assert Path("outfile").read_text().count("Gibbon") == 4
+
+
+@pytest.mark.parametrize("header", ["", "5 3\n"])
+@pytest.mark.parametrize("note", ["* tree A", "* best (ML, 1994)", "[x; y]"])
+def test_notes_between_trees_drop_none(header, note, primates, here):
+    write_phylip("data", primates.to_dict())
+    trees = ["((1,2),3,(4,5));", "((1,3),2,(4,5));", "((2,3),1,(4,5));"]
+    control(header + "".join(f"{tree}  {note}\n" for tree in trees))
+    run_baseml("baseml.ctl")
+    assert len(re.findall("^lnL", Path("mlb").read_text(), re.M)) == 3
+
+
+def test_root_branches_have_no_standard_error_and_a_search_fixes_no_length(primates, here):
+    write_phylip("data", primates.to_dict())
+    control("5 1\n(((1,2),3),(4,5));", model=4, getSE=1)
+    run_baseml("baseml.ctl")
+    errors = numbers(r"SEs for parameters:\n(.*)", Path("mlb").read_text())
+    assert np.flatnonzero(errors == -1).tolist() == [0, 5]
+    control(model=4, runmode=2, fix_blength=2)
+    run_baseml("baseml.ctl")
+    assert "ntime:  7  np:  8" in Path("mlb").read_text()
+    control("(((1,2),3,(4,5)));")
+    with pytest.raises(InputError, match="brackets"):
+        run_baseml("baseml.ctl")

@@ -34,8 +34,8 @@ from phyloboot.genome.scan import (
 )
 from phyloboot.inference.analysis import Analysis
 from phyloboot.inference.candidates import Candidates
+from phyloboot.inference.many_taxa import fitted_model
 from phyloboot.inference.parameters import layout_of
-from phyloboot.inference.searched import fitted_model
 from phyloboot.io.tables import format_rows, header_line
 from phyloboot.io.text import FilePath, naming, read_text
 from phyloboot.io.trees import matched_to, read_tree

@@ -53,6 +53,8 @@ class Baseml:
         for count, data in enumerate(islice(datasets, wanted), start=1):
             if data.notes:
                 raise InputError(f"{path}, data set {count}: not supported here. {data.notes[0]}")
+            if self.control["cleandata"] and not data.patterns.complete.any():
+                raise InputError(f"{path}, data set {count}: cleandata = 1 leaves no site.")
             yield data.complete_sites() if self.control["cleandata"] else data
         if count < wanted:
             raise InputError(f"{path} holds {count} data sets, and ndata is {wanted}.")

@@ -57,6 +57,8 @@ class Control:
         if not self["fix_alpha"] and not values["alpha"]:
             raise InputError("fix_alpha = 0 needs alpha above 0. For no gamma, set fix_alpha = 1.")
         text += "+FO" * self["nhomo"]
+        if values["alpha"] and self["ncatG"] < 2:
+            raise InputError("With alpha above 0, ncatG must be 2 or more. No gamma is alpha = 0.")
         if values["alpha"]:
             text += f"+G{self['ncatG']}" + f"{{{values['alpha']!r}}}" * self["fix_alpha"]
         return Model.parse(text)
@@ -89,6 +91,8 @@ def read_control(path: str) -> Control:
         needed = FILES if not values["runmode"] and not values["bootstrap"] else FILES[::2]
         if missing := [key for key in needed if key not in files]:
             raise InputError(f"The key {missing[0]} is missing.")
+        if values["runmode"]:  # a search has no given lengths
+            values["fix_blength"] = 0
         control = Control(files, values)
         _ = control.model
     return control
@@ -100,7 +104,7 @@ def _value(key: str, words: list[str]) -> float:
     if key == "ndata" and words[1:2] in (["separate_trees"], ["maintree"]):
         raise InputError(f"ndata with {words[1]} is not supported by phyloboot.")
     if allowed is None and not (key == "ndata") <= value < math.inf:
-        raise InputError(f"{key} = {words[0]} is not a number that {key} can take.")
+        raise InputError(f"{key} = {words[0]} is not a number of {int(key == 'ndata')} or more.")
     if allowed is not None and value not in allowed:
         others = f"It takes {', '.join(map(str, allowed))}." if allowed else "Remove that line."
         raise InputError(f"{key} = {words[0]} is not supported by phyloboot. {others}")

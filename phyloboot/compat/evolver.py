@@ -75,6 +75,8 @@ def _read_model(items: Items) -> str:
     rates = rates[::-1] if family == "TN93" else rates
     text = family if family in ("JC", "F81") else f"{family}{{{','.join(map(repr, rates))}}}"
     alpha, count = items.numbers(2, "alpha and the number of categories")
+    if alpha < 0:
+        raise InputError(f"alpha must be 0 or more, not {alpha:g}.")
     if family not in ("JC", "K2P"):
         t, c, a, g = items.numbers(4, "the frequencies of T, C, A and G")
         if abs(t + c + a + g - 1) > 5e-5:
@@ -201,16 +203,7 @@ def run_evolver(path: str) -> Simulations:
             for name, pieces in output.texts(chunk):
                 files[name].writelines(pieces)
         files["data"].write(_optional("paupend") if form == 2 else b"")
-    if form != 2:
-        _second_name("mc.paml", "mc.txt")
+    if form != 2:  # the name that newer versions of evolver use
+        with Path(data_name).open("rb") as first, fixed_file("mc.txt") as second:
+            shutil.copyfileobj(first, second, 2**20)
     return series
-
-
-def _second_name(path: str, name: str) -> None:
-    """Newer versions of evolver write mc.txt."""
-    link = Path(f".{name}.{os.getpid()}")
-    try:
-        link.hardlink_to(path)
-    except OSError:  # not every file system has links
-        shutil.copyfile(path, link)
-    link.replace(name)

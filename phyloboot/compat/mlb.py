@@ -157,6 +157,8 @@ class TreeBlock:
             ]
             text += "SEs for parameters:\n" + " %8.6f" * n_values + "\n"
             columns.append(np.nan_to_num(errors, nan=-1))
+            if n_times and not self.control["clock"]:  # only the root branches' sum is estimated
+                columns[-1][:, np.flatnonzero(np.bincount(self.branches)[self.branches] > 1)] = -1
         order: list[int] = []
 
         def with_length(node: int) -> str:

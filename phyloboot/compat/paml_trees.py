@@ -5,12 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from phyloboot.errors import InputError
 from phyloboot.io.trees import read_tree
 from phyloboot.tree import Tree
 
 TIP = re.compile(r"(?<=[(,])\s*([^(),:;\s][^(),:;]*?)\s*(?=[:,)])")
+# Comments, what follows a tree on its line, lines of remarks, and all after //.
+NOTES = re.compile(
+    r"\[[^\]]*\]|(?<=;)[ \t]*[^\s(\[][^;\n]*$|^[ \t]*\*.*|^[ \t]*//[\s\S]*", re.MULTILINE
+)
 
 
 def parse_tree(text: str) -> Tree:
@@ -28,17 +33,11 @@ def parse_tree(text: str) -> Tree:
 def parse_tree_file(text: str) -> tuple[list[Tree], int | None, bool]:
     """The trees, the number of taxa that the header declares, and whether there is a header."""
     header = re.match(r"\s*(?:(\d+)[ \t]+)?(\d+)\s", text)
-    pieces = re.finditer(
-        r"\s*(?:\[[^\]]*\]\s*)*(\([^;]*)(;|\Z)|[^(]+", text[header.end() if header else 0 :]
-    )
-    trees: list[Tree] = []
-    for piece in pieces:
-        if header and len(trees) == int(header[2]):
-            break
-        if piece[1]:
-            trees.append(parse_tree(piece[1]))
-        elif not header and trees and piece[0].strip():
-            break  # notes
+    text = NOTES.sub("", text[header.end() if header else 0 :])
+    pieces = (piece for piece in re.findall(r"\([^;]*", text) if "," in piece or ")" not in piece)
+    trees = [parse_tree(piece) for piece in islice(pieces, int(header[2]) if header else None)]
+    if any(len(below) == 1 for tree in trees for below in tree.children):
+        raise InputError("A pair of brackets holds only one group or name. Remove that pair.")
     if len(trees) < (int(header[2]) if header else 1) or not trees:
         raise InputError(f"It holds {len(trees)} trees, which is too few. Check its first line.")
     return trees, int(header[1]) if header and header[1] else None, bool(header)

@@ -114,8 +114,8 @@ def _data_set(
         rows = zip(first, labelled_rows(indent, middle), *last, strict=True)
         yield b"".join([piece.data for row in rows for piece in row])
         return
-    parts = [[first], labelled_rows(indent, middle.swapaxes(0, 1)), last]
-    yield b"\n".join([block.data for part in parts for block in part])
+    blocks = [first, *labelled_rows(indent, middle.swapaxes(0, 1)), *last]
+    yield b"\n".join([block.data for block in blocks])
     yield b"\n" * (n_full > 0)
 
 
@@ -129,8 +129,9 @@ def run_seqboot(ask: Ask) -> str:
     seed = int(_number(ask, "Random number seed (must be odd)?", lambda x: x % 2 == 1)) % 2**64
     name, append = _destination(ask, "outweights" if menu.weights else "outfile")
     fraction, block = menu.percent and menu.percent / 100, 1 if menu.method else menu.block
-    if block > 1:  # only whole blocks
-        fraction = max(round((fraction or 1) * data.n_sites) // block, 1) * block / data.n_sites
+    if not menu.method:  # seqboot rounds down, to whole blocks
+        n_blocks = int((menu.percent or 100) * data.n_sites / 100) // block
+        fraction = max(n_blocks, 1) * block / data.n_sites
     series = resample(
         data,
         replicates=menu.replicates,

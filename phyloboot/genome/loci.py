@@ -34,8 +34,8 @@ def listed(sources: Any) -> list[Any]:
         if not isinstance(source, str | os.PathLike):
             found.append(as_alignment(source))
         elif Path(source).is_dir():
-            entries = (e for e in os.scandir(source) if e.is_file() and not e.name.startswith("."))
-            found += sorted(entry.path for entry in entries)
+            entries = os.scandir(str(source))
+            found += sorted(e.path for e in entries if e.is_file() and not e.name.startswith("."))
         elif source == "-" or Path(source).exists():
             found.append(os.fspath(source))
         else:

@@ -136,7 +136,7 @@ def _distances(table: Patterns, weights: Array) -> Array:
 
 @dataclass(frozen=True)
 class QuartetResult:
-    """`regions` are counts: the corners ab|cd, ac|bd, ad|bc; the sides 1-2, 2-3, 1-3; the centre."""
+    """`regions` counts the corners ab|cd, ac|bd, ad|bc; the sides 1-2, 2-3, 1-3; the centre."""
 
     taxa: list[str]
     n_sites: float

@@ -158,7 +158,7 @@ def _resolved_part(analysis: Analysis) -> Topology:
 class Totals:
     """Sums over runs of `width` loci. Runs are merged in pairs as needed, so memory stays flat.
 
-    Each has its number of loci, of usable loci, the sum of their starts, and each tree's wins and supports.
+    Each sums its loci, its usable loci, their starts, and each tree's wins and supports.
     """
 
     def __init__(self, state: dict[str, Any], n_trees: int) -> None:

@@ -43,7 +43,7 @@ class Analysis:
         """A model of None is chosen by BIC."""
         ranking: list[Fit] = []
         if not candidates.topologies:
-            from phyloboot.inference.searched import search_tree
+            from phyloboot.inference.many_taxa import search_tree
 
             fits, ranking = search_tree(alignment, model, run)
             return cls(candidates, fits, fits[:1], ranking, lists_fits=False)
@@ -77,7 +77,7 @@ class Analysis:
         if replicates == 0 or len(self.candidates.topologies) == 1:
             return None, unknown
         if not self.candidates.topologies:
-            from phyloboot.inference.searched import bootstrap_searches
+            from phyloboot.inference.many_taxa import bootstrap_searches
 
             return bootstrap_searches(
                 self.best, replicates or ENOUGH_REPLICATES, not replicates, run

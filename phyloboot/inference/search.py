@@ -71,6 +71,8 @@ class Searcher:
     def __init__(self, patterns: Patterns, model: Model, brent: bool = False) -> None:
         self.patterns, self.model, self.brent = patterns, model, brent
         self.weights = patterns.weights[None]
+        # Margins in lnL are meant for whole sites, so they shrink where weights are frequencies.
+        self.unit = min(1.0, float(np.median(patterns.weights[patterns.weights > 0])))
         # A kick helps less, and costs more, the more sites there are.
         self.most_kicks = min(len(patterns.taxa), 500, 10 * (200_000 // len(patterns.weights)))
         per_pattern = 16 * len(patterns.taxa) * (1 + 3 * (model.n_categories + model.invariable))
@@ -108,7 +110,7 @@ class Searcher:
             self.weights,
             frequencies,
             brent=self.brent and not slack,
-            slack=slack,
+            slack=slack * self.unit,
         )
         return Peak(likelihood, parameters[0], float(values[0]))
 
@@ -127,7 +129,7 @@ class Searcher:
         found = _core.rearrange(
             model.likelihood.surface,
             model.parameters[None],
-            self.weights,
+            self.weights / self.unit,
             frequencies,
             self.patterns.states,
             sketch.parents,
@@ -145,13 +147,13 @@ class Searcher:
         peak = self.fit(sketch, model_values)
         while (sketch := self.climb(peak.sketch, peak, random)).n_moves:
             higher = self.fit(sketch, peak.model_values)
-            if not higher.value > peak.value + 1e-3:
+            if not higher.value > peak.value + 1e-3 * self.unit:
                 break
             peak = higher
         # With few taxa a neighbour can win by its own model values, and a fit costs little.
         while len(self.patterns.taxa) <= FEW_TAXA:
             higher = max(self._fitted_neighbours(peak), key=lambda other: other.value)
-            if not higher.value > peak.value + 1e-5:
+            if not higher.value > peak.value + 1e-5 * self.unit:
                 break
             peak = higher
         return peak
@@ -191,7 +193,8 @@ class Searcher:
 
     def search(self, first: Peak, seed: int, workers: Workers) -> list[Peak]:
         """Independent searches, two at a time, until the highest peak has been reached twice."""
-        most = 8 if len(self.patterns.taxa) <= 80 else 4 if self.most_kicks < 500 else 2
+        n_taxa, same = len(self.patterns.taxa), SAME_PEAK * self.unit
+        most = 8 if n_taxa <= 80 else 4 if n_taxa < 500 else 2
         peaks: list[Peak] = []
         while len(peaks) < most:
             workers.progress("Searching (at most)", len(peaks), most)
@@ -199,9 +202,6 @@ class Searcher:
                 partial(self.long_search, first, seed), (len(peaks), len(peaks) + 1)
             )
             peaks.sort(key=lambda peak: -peak.value)
-            if (
-                peaks[0].value - peaks[1].value < SAME_PEAK
-                and first.value < peaks[0].value + SAME_PEAK
-            ):
+            if peaks[0].value - peaks[1].value < same and first.value < peaks[0].value + same:
                 break
         return sorted([*peaks, first], key=lambda peak: -peak.value)

@@ -44,12 +44,12 @@ def read_text(path: FilePath) -> bytes:
 
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
-            data = _read_all(file)
+            data = _read_all(file, 0 if path == "-" else os.fstat(file.fileno()).st_size)
     except (OSError, ValueError) as error:
         raise InputError(f"{getattr(error, 'strerror', error)}. Check the path.") from None
     with library_errors("a compressed file", "It may be cut short: copy or compress it again."):
         # Given no file name, xopen goes by content.
-        data = _read_all(xopen(io.BytesIO(data), "rb", threads=0))
+        data = _read_all(xopen(io.BytesIO(data), "rb", threads=0), len(data))
     text = webencodings.decode(data, "utf-8")[0]
     del data
     # Byte order marks also turn up where files were joined.
@@ -65,9 +65,10 @@ def read_text(path: FilePath) -> bytes:
     return data
 
 
-def _read_all(file: IO[bytes]) -> bytes:
+def _read_all(file: IO[bytes], likely_size: int) -> bytes:
+    """Each read allocates all that it asks for, so a small file gets a small one."""
     blocks, size = [], 0
-    while block := file.read(2**26):
+    while block := file.read(min(max(likely_size, size, 2**16), 2**26)):
         blocks.append(block)
         size += len(block)
         if size > MAX_FILE_BYTES:

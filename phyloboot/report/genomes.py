@@ -20,7 +20,8 @@ def scan_report(result: ScanResult) -> Iterator[str]:
     if test := result.minor_test:
         one, other = test["trees"]
         yield f"  Lineage sorting alone makes trees {one} and {other} equally common."
-        yield f"  Their difference over their sum is {test['statistic']:.3f} ±{test['se']:.3f}, p = {test['p_value']:.3g}"
+        estimate = f"{test['statistic']:.3f} ±{test['se']:.3f}"
+        yield f"  Their difference over their sum is {estimate}, p = {test['p_value']:.3g}"
         yield f"  (jackknife over {test['n_blocks']} blocks of neighbouring loci)."
     yield f"  {result.replicates:,} replicates for each locus, seed {result.seed}"
 

@@ -7,9 +7,9 @@ from collections import Counter
 import numpy as np
 
 from phyloboot.inference.diagnostics import SATURATED_LENGTH
+from phyloboot.inference.many_taxa import Replicates
 from phyloboot.inference.parameters import layout_of
 from phyloboot.inference.search import Searcher
-from phyloboot.inference.searched import Replicates
 from phyloboot.parallel import Workers, stream
 from phyloboot.simulation.source import PatternSource
 from phyloboot.splits import redraw_zero_branches
