@@ -80,7 +80,7 @@ class Alignment:
         """An int, unless the columns have fractional counts."""
         if self.counts is None:
             return self.states.shape[1]
-        total = float(self.counts.sum())
+        total = float(f"{self.counts.sum():.12g}")  # frequencies add up to 1, not 0.9999999999997
         return int(total) if total.is_integer() else total
 
     @cached_property

@@ -230,3 +230,28 @@ def test_groups_and_branches(here):
     assert wrong == {"a,c": ([["a"], ["c"], ["b"]], 1)}
     assert "(a,c)0/100/0/0" in Path("out/tree.nwk").read_text()
     assert {"map.svg", "taxa.tsv", "branches.tsv"} < set(contents("out"))
+
+
+def test_overlapping_windows_are_not_independent_evidence():
+    data = genome((0, 600), (1, 300))
+    options = {"model": "JC", "replicates": 0, "seed": 1}
+    assert phyloboot.scan(data, window=300, step=2, **options).minor_test is None
+    wins = np.eye(3)[np.random.default_rng(1).choice(3, 100)].repeat(20, axis=0)
+    test = minor_test(wins, overlap=20)
+    assert test["n_blocks"] == 20
+    assert test["se"] >= (20 / np.sort(wins.sum(axis=0))[:2].sum()) ** 0.5
+
+
+def test_taxa_that_are_left_out_or_misspelt_are_named(here):
+    data = genome((0, 300))
+    for folder, rows in (("one", data), ("two", data | {"extra": data["a"]})):
+        Path(folder).mkdir()
+        write_fasta(f"{folder}/gene.fa", rows)
+    result = phyloboot.scan(["one", "two"], model="JC", replicates=0)
+    assert "lacks extra" in result.warnings[0].replace("'", "")
+    assert result.loci["locus"].tolist() == ["one/gene.fa", "two/gene.fa"]
+    assert result.loci["sites"].tolist() == [300, 300]
+    rows = "".join(f"s {name}.1 0 300 + 300 {row}\n" for name, row in data.items())
+    Path("x.maf").write_text(f"##maf version=1\na score=1\n{rows}\n")
+    with pytest.raises(phyloboot.InputError, match=r"No locus has .?e"):
+        phyloboot.scan("x.maf", taxa="a,b,c,e", model="JC", replicates=0)

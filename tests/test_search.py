@@ -213,3 +213,17 @@ def test_any_parent_list_is_searched_or_refused(parents):
         assert searcher.climb(sketch, peak, stream(0), kicks=2).value < 0
     except ValueError as error:
         assert "tree" in str(error)
+
+
+def test_pattern_frequencies_are_searched_as_well_as_counts():
+    patterns = simulated(25, 400, 3)[1].patterns
+    counts, shares = (
+        phyloboot.infer(
+            phyloboot.Alignment(patterns.taxa, patterns.states, patterns.weights / total),
+            model="JC",
+            replicates=0,
+            seed=1,
+        )
+        for total in (1, 400_000)
+    )
+    assert shares.log_likelihood * 400_000 == pytest.approx(counts.log_likelihood, abs=0.02)

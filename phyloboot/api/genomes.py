@@ -13,7 +13,7 @@ from typing import Any
 
 from phyloboot.alignment import Alignment
 from phyloboot.api import options
-from phyloboot.errors import InputError, whole_number
+from phyloboot.errors import InputError, listing, whole_number
 from phyloboot.genome.loci import Loci, listed
 from phyloboot.genome.quartets import (
     OUTCOMES,
@@ -81,7 +81,10 @@ def scan(
     step = (window or 1) if step is None else whole_number("The step", step, 1, MAX_SITES)
     sources = listed(alignments)
     names = None if taxa is None else tuple(options.split_names("--taxa", taxa))
-    first, chunks = first_data(chunked(Loci(sources, names, window, step), replicates))
+    loci = Loci(sources, names, window, step)
+    first, chunks = first_data(chunked(loci, replicates))
+    if names is None and first.n_taxa < 3:
+        raise InputError("The first locus has fewer than three taxa. Name the taxa with --taxa.")
     candidates = Candidates.collect(first.patterns.taxa, bool(clock), trees)
     chosen = {
         "model": str(named_model or "auto"),
@@ -144,6 +147,16 @@ def scan(
 
         n_loci = len(sources) if window is None and len(sources) > 1 else None
         totals = run_scan(scanner, chunks, n_loci, take, run)
+        if absent := [taxon for taxon in first.taxa if taxon not in loci.seen]:
+            raise InputError(
+                f"No locus has {listing(absent)}. The names are {listing(sorted(loci.seen))}."
+            )
+        warnings = [*run.warnings, *candidates.warnings]
+        if names is None and (others := sorted(loci.seen - set(first.taxa))):
+            warnings.append(
+                f"The first locus lacks {listing(others)}, so no tree has them. "
+                "Name the taxa that you want with --taxa."
+            )
         shapes = [topology.to_tree(first.taxa).newick for topology in candidates.topologies]
         counts = [
             *zip(shapes, totals.wins.sum(axis=0).tolist(), strict=True),
@@ -157,10 +170,10 @@ def scan(
                 {"newick": s, "n_loci": n, "share": n / max(totals.statuses["ok"], 1)}
                 for s, n in counts
             ],
-            minor_test=minor_test(totals.wins),
+            minor_test=minor_test(totals.wins, (window or 1) / step),
             replicates=replicates,
             seed=run.seed,
-            warnings=[*run.warnings, *candidates.warnings],
+            warnings=warnings,
             provenance=options.provenance(**chosen),
             _rows=folder.path.resolve() if folder else rows,
         )

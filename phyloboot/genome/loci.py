@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,18 +53,23 @@ class Loci:
     taxa: tuple[str, ...] | None
     window: int | None
     step: int
+    seen: set[str] = field(default_factory=set)  # every name met so far
 
     def __iter__(self) -> Iterator[Locus]:
+        # With a folder for each gene, only the whole path tells the files apart.
+        names = [os.path.basename(s) if isinstance(s, str) else s for s in self.sources]  # noqa: PTH119
+        files = [name for name in names if isinstance(name, str)]
+        names = names if len(set(files)) == len(files) else list(self.sources)
         for number, source in enumerate(self.sources, start=1):
             if isinstance(source, Alignment):
                 yield from self._cut(str(number), source)
             elif (len(self.sources) == 1 or ".maf" in source.lower()) and is_maf(source):
-                yield from self._along(read_maf(source, self.taxa))
+                yield from self._along(read_maf(source, self.taxa, self.seen))
             else:
-                yield from self._of_file(source)
+                yield from self._of_file(source, names[number - 1])
 
-    def _of_file(self, path: str) -> Iterator[Locus]:
-        name, datasets, count = os.path.basename(path), read_alignments(path), 0  # noqa: PTH119
+    def _of_file(self, path: str, name: str) -> Iterator[Locus]:
+        datasets, count = read_alignments(path), 0
         try:
             for count, (alignment, has_others) in enumerate(_keeping_faults(datasets), start=1):
                 yield from self._cut(f"{name}:{count}" if has_others else name, alignment)
@@ -78,6 +83,7 @@ class Loci:
 
     def _cut(self, name: str, data: Alignment) -> Iterator[Locus]:
         self.taxa = self.taxa or data.taxa
+        self.seen.update(data.taxa)
         if missing := [taxon for taxon in self.taxa if taxon not in data.taxa]:
             yield Locus(name, 1, round(data.n_sites), None, f"missing_taxon: {', '.join(missing)}")
             return

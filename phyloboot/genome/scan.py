@@ -28,7 +28,7 @@ from phyloboot.theory.normal import normal_cdf
 from phyloboot.topology import Topology
 
 TABLE, TREES = "scan.tsv", "trees.nwk"
-HEAD = ("locus", "start", "end", "status", "tree", "log_likelihood")
+HEAD = ("locus", "start", "end", "status", "tree", "log_likelihood", "sites")
 MOST_BINS, N_BLOCKS, MOST_TOPOLOGIES = 512, 50, 1000
 SITES_PER_CHUNK = 2**19
 
@@ -90,10 +90,11 @@ class Scanner:
         )
         values, (wins, supports) = np.full(count, np.nan), np.full((2, count, n_trees), np.nan)
         shapes, rows = [], np.flatnonzero([locus.data is not None for locus in loci])
+        sites = np.zeros(count, np.int64)
         if len(rows):
             patterns, weights = joined_patterns([locus.data for locus in loci if locus.data])
             weights *= patterns.complete | (not self.complete_sites)
-            status[rows] = _statuses(patterns, weights)
+            status[rows], sites[rows] = _statuses(patterns, weights), weights.sum(axis=1)
             usable = status[rows] == "ok"
             rows, weights = rows[usable], weights[usable]
         if len(rows) and n_trees:
@@ -128,6 +129,7 @@ class Scanner:
             status.astype(str),
             trees.astype(str),
             values,
+            sites,
         )
         columns = dict(zip(self.names, (*head, *supports.T), strict=False))
         return {
@@ -205,14 +207,16 @@ class Totals:
         return self.bins[:, 3 : 3 + self.n_trees]
 
 
-def minor_test(wins: Array) -> dict[str, Any] | None:
-    """Are the two rarer of three trees equally common? By a jackknife over blocks of loci."""
-    if wins.shape[1] != 3 or len(wins) < 10:
+def minor_test(wins: Array, overlap: float = 1.0) -> dict[str, Any] | None:
+    """Are the two rarer of three trees equally common? By a jackknife over blocks of loci.
+
+    Each site lies in `overlap` loci. A block must then be several windows long.
+    """
+    n_blocks = min(N_BLOCKS, len(wins), N_BLOCKS if overlap <= 1 else int(wins.sum() / overlap / 5))
+    if wins.shape[1] != 3 or n_blocks < 10:
         return None
     minors = sorted(np.argsort(-wins.sum(axis=0), kind="stable")[1:].tolist())
-    blocks = np.array(
-        [part[:, minors].sum(axis=0) for part in np.array_split(wins, min(N_BLOCKS, len(wins)))]
-    )
+    blocks = np.array([part[:, minors].sum(axis=0) for part in np.array_split(wins, n_blocks)])
     without = blocks.sum(axis=0) - blocks
     if not without.sum(axis=1).min() > 0:
         return None
@@ -222,7 +226,7 @@ def minor_test(wins: Array) -> dict[str, Any] | None:
         math.sqrt((len(blocks) - 1) * partial.var()),
     )
     # Linkage only adds to the error of independent loci, which also covers counts of 0.
-    error = max(error, 1 / math.sqrt(blocks.sum()))
+    error = max(error, math.sqrt(max(overlap, 1) / blocks.sum()))
     return {
         "trees": [tree + 1 for tree in minors],
         "statistic": float(statistic),
@@ -252,7 +256,9 @@ class ScanResult:
     @cached_property
     def loci(self) -> dict[str, Any]:
         if isinstance(self._rows, Path):
-            return read_table(self._rows / TABLE, ("locus", "status", "tree"), ("start", "end"))
+            return read_table(
+                self._rows / TABLE, ("locus", "status", "tree"), ("start", "end", "sites")
+            )
         return {name: np.concatenate([part[name] for part in self._rows]) for name in self._rows[0]}
 
     def to_dict(self) -> dict[str, Any]:

@@ -37,10 +37,11 @@ def is_maf(path: str) -> bool:
         return False  # the ordinary reader will name the fault
 
 
-def read_maf(path: str, taxa: tuple[str, ...] | None) -> Iterator[Block]:
+def read_maf(path: str, taxa: tuple[str, ...] | None, seen: set[str]) -> Iterator[Block]:
     """A block's first row is the reference, and a row's species is its name up to the first dot.
 
     A species that a block lacks gets gaps; of several rows of one, the first is used.
+    Every species is added to `seen`.
     """
     from Bio import AlignIO
     from xopen import xopen
@@ -58,14 +59,21 @@ def read_maf(path: str, taxa: tuple[str, ...] | None) -> Iterator[Block]:
             first, place = rows[0], rows[0].annotations
             by_species = {row.id.partition(".")[0]: row.seq for row in reversed(rows)}
             taxa = taxa or tuple(dict.fromkeys(row.id.partition(".")[0] for row in rows))
+            seen.update(by_species)
+            species, reference = (n.partition(".")[0] for n in (first.id, next(iter(reached), "")))
+            if reached and species != reference:
+                raise InputError(
+                    f"A block starts with {first.id}, but the reference is {reference}. "
+                    "Put the same species first in every block."
+                )
             forward = place["strand"] == 1
             start = place["start"] if forward else place["srcSize"] - place["start"] - place["size"]
             if start < reached.get(first.id, 0) or (
                 first.id in reached and first.id != next(reversed(reached))
             ):
                 raise InputError(
-                    f"The block at {first.id}:{start} overlaps an earlier one or is out of order. "
-                    "Sort the blocks along the reference, with each base in one block only."
+                    f"The block at {first.id}:{start + 1} overlaps an earlier one or is out of "
+                    "order. Sort the blocks along the reference, with each base in one block only."
                 )
             reached[first.id] = start + place["size"]
             texts = [by_species.get(name, "-" * len(first)) for name in taxa] + [first.seq]
