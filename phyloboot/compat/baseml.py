@@ -53,9 +53,11 @@ class Baseml:
         for count, data in enumerate(islice(datasets, wanted), start=1):
             if data.notes:
                 raise InputError(f"{path}, data set {count}: not supported here. {data.notes[0]}")
-            if self.control["cleandata"] and not data.patterns.complete.any():
-                raise InputError(f"{path}, data set {count}: cleandata = 1 leaves no site.")
-            yield data.complete_sites() if self.control["cleandata"] else data
+            try:
+                used = data.complete_sites() if self.control["cleandata"] else data
+            except InputError:
+                raise InputError(f"{path}, data set {count}: cleandata leaves no site.") from None
+            yield used
         if count < wanted:
             raise InputError(f"{path} holds {count} data sets, and ndata is {wanted}.")
         try:
