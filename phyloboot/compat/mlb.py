@@ -97,14 +97,14 @@ class TreeBlock:
         places = {clade: place for place, clade in enumerate(topology.branches)}
         clades = clades_of(tree, likelihood.patterns.taxa)[1:]
         self.branches = np.array([places[side(c, len(taxa), topology.rooted)] for c in clades])
+        self.n_sharing = np.bincount(self.branches)[self.branches]
         self.newick = write_tree(tree, lambda node: tree.labels[node] or "")
 
     def lengths(self, parameters: Array) -> Array:
         """The two branches at a root that the model cannot place share their length."""
         if self.control["fix_blength"] == 2:
             return np.tile(np.array(self.tree.lengths[1:], float), (len(parameters), 1))
-        shared = np.bincount(self.branches)[self.branches]
-        return self.likelihood.branch_lengths(parameters)[:, self.branches] / shared
+        return self.likelihood.branch_lengths(parameters)[:, self.branches] / self.n_sharing
 
     def times(self, parameters: Array) -> Array:
         """Branch lengths or, under a clock, node ages; none if they are fixed."""
@@ -158,7 +158,7 @@ class TreeBlock:
             text += "SEs for parameters:\n" + " %8.6f" * n_values + "\n"
             columns.append(np.nan_to_num(errors, nan=-1))
             if n_times and not self.control["clock"]:  # only the root branches' sum is estimated
-                columns[-1][:, np.flatnonzero(np.bincount(self.branches)[self.branches] > 1)] = -1
+                columns[-1][:, np.flatnonzero(self.n_sharing > 1)] = -1
         order: list[int] = []
 
         def with_length(node: int) -> str:

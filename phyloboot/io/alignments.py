@@ -76,10 +76,10 @@ def _parse(data: bytes) -> Iterable[Alignment]:
         # Annotations are of no use here, and Biopython is strict about them.
         rows = re.sub(rb"\n#=[^\n]*", b"", data.lstrip().replace(b"\t", b" "))
         return _through_biopython(rows, "stockholm")
-    if head.startswith(b">"):
+    if FASTA.match(head):
         return _read_fasta(data, 0)
     fasta, nexus, phylip = FASTA.search(head), NEXUS.search(head), PHYLIP_HEADER.search(head)
-    if nexus and not (fasta and fasta.start() == 0):
+    if nexus:
         from phyloboot.io.nexus import read_nexus
 
         return read_nexus(data)
