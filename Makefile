@@ -16,6 +16,7 @@ lint: build
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxi %.pxd,$(KERNELS))
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 benchmark: build
 	$(BIN)/python -m benchmarks
