@@ -172,7 +172,7 @@ def _mismatch(tips: Sequence[str], taxa: Sequence[str]) -> str:
     ]
     return (
         f"The tree's taxa do not match the alignment's: {'; '.join(faults)}. "
-        "Names must agree exactly (`infer --taxa` picks rows of the alignment)."
+        "Names must agree exactly."
     )
 
 

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
+from phyloboot.records import Displayed
+
 Node = TypeVar("Node")
 
 
 @dataclass(frozen=True, repr=False)
-class Tree:
+class Tree(Displayed):
     """An immutable tree, with nodes in pre-order: the root is node 0, and its parent is -1.
 
     `labels` holds the tips' names and, for inner nodes, the label of the branch above (its
@@ -22,6 +24,7 @@ class Tree:
     parents: tuple[int, ...]
     labels: tuple[str | None, ...]
     lengths: tuple[float | None, ...]
+    report = "tree"
 
     @classmethod
     def walk(

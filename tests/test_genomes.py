@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import phyloboot
 from phyloboot.genome.loci import Loci
 from phyloboot.genome.quartets import Quartets
-from phyloboot.genome.scan import minor_test
+from phyloboot.genome.scan_result import minor_test
 
 TREES = [f"((a:0.1,{x}:0.1):0.05,{y}:0.1,{z}:0.1);" for x, y, z in ("bcd", "cbd", "dbc")]
 
@@ -248,10 +248,19 @@ def test_taxa_that_are_left_out_or_misspelt_are_named(here):
         Path(folder).mkdir()
         write_fasta(f"{folder}/gene.fa", rows)
     result = phyloboot.scan(["one", "two"], model="JC", replicates=0)
-    assert "lacks extra" in result.warnings[0].replace("'", "")
+    assert "lack extra" in result.warnings[0].replace("'", "")
     assert result.loci["locus"].tolist() == ["one/gene.fa", "two/gene.fa"]
     assert result.loci["sites"].tolist() == [300, 300]
     rows = "".join(f"s {name}.1 0 300 + 300 {row}\n" for name, row in data.items())
     Path("x.maf").write_text(f"##maf version=1\na score=1\n{rows}\n")
     with pytest.raises(phyloboot.InputError, match=r"No locus has .?e"):
         phyloboot.scan("x.maf", taxa="a,b,c,e", model="JC", replicates=0)
+
+
+def test_one_odd_first_locus_and_a_file_named_twice_change_nothing(here):
+    Path("loci").mkdir()
+    tree = "((a:0.1,b:0.1):0.1,c:0.1,(d:0.1,e:0.1):0.1);"
+    for number, data in enumerate(phyloboot.simulate(tree, sites=300, datasets=4, seed=1)):
+        phyloboot.write_alignment(data.select("abcde" if number else "abcd"), f"loci/{number}.fa")
+    result = phyloboot.scan(["loci", "./loci/2.fa"], model="JC", replicates=0)
+    assert (result.taxa, result.statuses) == (list("abcde"), {"missing_taxon": 1, "ok": 3})

@@ -142,3 +142,22 @@ def test_ctrl_c_stops_a_long_run(threads):
         job.send_signal(signal.SIGINT)
         assert job.wait(timeout=10) == 130
         assert b"Traceback" not in job.stderr.read()
+
+
+@pytest.mark.parametrize("model", ["JC", "HKY", "GTR+G"])
+def test_an_unrelated_sequence_is_named_however_short_its_branch_comes_out(primates, model):
+    assert not phyloboot.infer(primates, model=model, replicates=0).warnings
+    for seed in range(6):
+        noise = "".join(np.random.default_rng(seed).choice(list("ACGT"), primates.n_sites))
+        data = primates.select(primates.taxa[:4]).to_dict() | {"noise": noise}
+        warnings = phyloboot.infer(data, model=model, replicates=0).warnings
+        assert any("'noise'" in warning and "unrelated" in warning for warning in warnings)
+
+
+def test_unrooted_candidates_are_not_fitted_as_polytomies_under_a_clock(primates):
+    unrooted = "((Human,Chimpanzee),Gorilla,(Orangutan,Gibbon));"
+    rooted = "((((Human,Chimpanzee),Gorilla),Orangutan),Gibbon);"
+    with pytest.raises(phyloboot.InputError, match="needs rooted trees"):
+        phyloboot.infer(primates, clock=True, trees=unrooted)
+    beside = phyloboot.infer(primates, model="JC", clock=True, trees=[rooted, unrooted])
+    assert "polytomy" in beside.warnings[0]

@@ -16,7 +16,7 @@ from scipy import stats
 import phyloboot
 from phyloboot import InputError, Model, _core
 from phyloboot.inference.batch import Batch
-from phyloboot.inference.search import Searcher
+from phyloboot.inference.search import Searcher, Sketch
 from phyloboot.parallel import stream
 from phyloboot.splits import redraw_zero_branches, transfer_distances
 from phyloboot.topology import Topology, all_topologies
@@ -72,7 +72,7 @@ def test_on_six_taxa_the_search_finds_what_enumeration_finds(seed):
     found = [
         Searcher(patterns.table_for(row[None], "none")[0], model)
         .quick_search(values, stream(number))
-        .value
+        .log_likelihood
         for number, row in enumerate(weights)
     ]
     assert np.mean(found > best - 1e-4) >= 0.99
@@ -208,7 +208,7 @@ def test_a_study_searches_too(here):
 def test_any_parent_list_is_searched_or_refused(parents):
     searcher = Searcher(simulated(4, 50, 0)[1].patterns, Model.parse("JC"))
     peak = searcher.first_peak(stream(0))
-    sketch = type(peak.sketch)(np.array(parents), np.full(6, np.nan))
+    sketch = Sketch(np.array(parents), np.full(6, np.nan))
     try:
         assert searcher.climb(sketch, peak, stream(0), kicks=2).value < 0
     except ValueError as error:

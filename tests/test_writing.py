@@ -105,6 +105,8 @@ def test_the_output_folder(file, here):
         "consensus.nwk",
         "replicates.nwk",
         "result.json",
+        "report.html",
+        "tree.svg",
     }
     assert phyloboot.load_result("out").to_dict() == printed
     text = Path("out/tree.nwk").read_text(encoding="utf-8")
@@ -172,7 +174,13 @@ def test_nothing_is_overwritten_without_force(here):
     assert run(*words, "--seed", 1).stdout == first
     assert contents("out") == before
     run(*words, "-b", 0, "--force")
-    assert set(contents("out")) == {"notes.txt", "tree.nwk", "result.json"}
+    assert set(contents("out")) == {
+        "notes.txt",
+        "tree.nwk",
+        "tree.svg",
+        "report.html",
+        "result.json",
+    }
     with pytest.raises(InputError, match="--force"):
         phyloboot.write_alignment(PRIMATES, "out/notes.txt")
     assert Path("out/notes.txt").read_text() == "mine"

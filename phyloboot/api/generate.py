@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from phyloboot.api import options
+from phyloboot.api.call import Call
 from phyloboot.errors import InputError, whole_number
 from phyloboot.io.text import FilePath
 from phyloboot.io.trees import read_tree
@@ -42,6 +43,7 @@ def simulate(
     `tree` may be a fit or a result, live or stored, which then gives the default model and sites.
     `ancestral` and `site_rates` are True, to fill those attributes, or files to write.
     """
+    call = Call("simulate", locals())
     if isinstance(tree, str | os.PathLike) and (os.path.isdir(tree) or str(tree).endswith(".json")):  # noqa: PTH112
         from phyloboot.api.stored import load_result
 
@@ -65,7 +67,7 @@ def simulate(
     paths = [output, *(None if isinstance(x, bool) else x for x in (ancestral, site_rates))]
     if series.format == "patterns" and any(paths[1:]):
         raise InputError("Pattern counts have no sites to give ancestors or rates for.")
-    _write(series, evolver.tree.taxa, paths, threads, force, quiet)
+    _write(series, evolver.tree.taxa, paths, call)
     return next(iter(series)) if datasets is None else series
 
 
@@ -87,6 +89,7 @@ def resample(
     quiet: bool = True,
 ) -> Resamples:
     """Bootstrap or jackknife replicates, as a lazy series of alignments or of site weights."""
+    call = Call("resample", locals())
     data = options.chosen_data(alignment, taxa, complete_sites, dataset).expanded()
     count = whole_number("Replicates", replicates, 1, MAX_REPLICATES)
     block = whole_number("The block size", block, 1, MAX_SITES)
@@ -97,7 +100,7 @@ def resample(
         data,
         Resampler(int(data.n_sites), bool(jackknife), fraction, block),
     )
-    _write(series, data.taxa, [output], threads, force, quiet)
+    _write(series, data.taxa, [output], call)
     return series
 
 
@@ -113,9 +116,7 @@ def _write(
     series: DataSets[Any],
     taxa: tuple[str, ...],
     paths: Sequence[FilePath | None],
-    threads: int | None,
-    force: bool,
-    quiet: bool,
+    call: Call,
 ) -> None:
     """Stream the series to those of the paths that are given; "-" is standard output."""
     check_memory(4 * series.n_bytes, "One data set", "Ask for fewer sites.")
@@ -127,13 +128,13 @@ def _write(
     if series.format != "weights":
         template_for(taxa, series.format)  # refuses names that the format cannot hold
     with (
-        options.running(seed=series.seed, threads=threads, quiet=quiet) as run,
+        call.running() as run,
         ExitStack() as stack,
     ):
         files: list[Any] = [
             sys.stdout.buffer
             if path == "-"
-            else path and stack.enter_context(data_file(path, force=force))
+            else path and stack.enter_context(data_file(path, force=call.arguments["force"]))
             for path in paths
         ]
         # Several huge data sets at once could exhaust the memory.

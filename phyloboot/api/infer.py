@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 from phyloboot.api import options
+from phyloboot.api.call import Call
 from phyloboot.errors import whole_number
 from phyloboot.inference.analysis import Analysis
 from phyloboot.inference.bootstrap import REPLICATE_TREES
@@ -48,6 +49,7 @@ def infer(
 
     The keywords are the long options of `phyloboot infer`.
     """
+    call = Call("infer", locals())
     named_model = options.model_or_auto(model)
     count = (
         None if replicates == "auto" else whole_number("Replicates", replicates, 0, MAX_REPLICATES)
@@ -60,29 +62,18 @@ def infer(
         "complete_sites": bool(complete_sites),
         "outgroup": root,
     }
-    with options.running(
-        seed=seed,
-        threads=threads,
-        quiet=quiet,
-        optimizer=optimizer,
-        scheduler=scheduler,
-        executor=executor,
-        output=output,
-        force=force,
-        files=(BEST_TREE, TRANSFER_TREE, CONSENSUS_TREE, REPLICATE_TREES),
-        settings=lambda: (
-            chosen
-            | {
-                "command": "infer",
-                "data": data.digest,
-                **candidates.identity,
-                "replicates": count,
-            }
-        ),
+    with call.running(
+        files=(BEST_TREE, TRANSFER_TREE, CONSENSUS_TREE, REPLICATE_TREES, "tree.svg"),
+        settings=lambda: {
+            **chosen,
+            **candidates.identity,
+            "data": data.digest,
+            "replicates": count,
+        },
     ) as run:
         if run.folder and run.folder.finished:
             return Result.from_dict(run.folder.finished)
-        provenance = options.provenance(**chosen, optimizer=optimizer)
+        provenance = call.provenance(run, **chosen, optimizer=optimizer)
         result = Analysis.run(data, named_model, candidates, run).result(
             count, root, run, provenance
         )
@@ -91,7 +82,7 @@ def infer(
             if result.consensus:
                 run.folder.write(TRANSFER_TREE, f"{result.transfer_tree}\n")
                 run.folder.write(CONSENSUS_TREE, f"{result.consensus}\n")
-            run.folder.finish(result.to_dict())
+            call.finish(result, run.folder)
         return result
 
 

@@ -3,28 +3,13 @@
 from __future__ import annotations
 
 import os
-import platform
-import shlex
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
-from phyloboot import _core
-from phyloboot._version import __version__
 from phyloboot.alignment import Alignment
 from phyloboot.errors import InputError, listing, nearest, whole_number
-from phyloboot.inference.run import Run
 from phyloboot.io.alignments import as_alignment
-from phyloboot.io.folder import RunFolder
-from phyloboot.io.text import FilePath
-from phyloboot.limits import MAX_THREADS
 from phyloboot.model import Model
-from phyloboot.parallel import Workers, available_cores, cluster
-from phyloboot.report.progress import ProgressBar
 
 
 def seed_or_drawn(seed: int | None) -> int:
@@ -84,47 +69,3 @@ def outgroup_names(
     if clock and outgroup is not None:
         raise InputError("Under --clock the data place the root, so --outgroup cannot.")
     return [] if outgroup is None else chosen_names("--outgroup", outgroup, known)
-
-
-@contextmanager
-def running(
-    *,
-    seed: int | None,
-    threads: int | None,
-    quiet: bool,
-    optimizer: str = "newton",
-    scheduler: str | None = None,
-    executor: Executor | None = None,
-    output: FilePath | None = None,
-    force: bool = False,
-    files: Sequence[str] = (),
-    settings: Callable[[], dict[str, Any]] = dict,
-) -> Iterator[Run]:
-    """Set up a run. `settings` gives what, beside seed and optimizer, decides its results."""
-    count = available_cores() if threads is None else threads
-    count = whole_number("The number of threads", count, 1, MAX_THREADS)
-    brent, chosen_seed = uses_brent(optimizer), seed_or_drawn(seed)
-    with ExitStack() as stack:
-        folder = None
-        if output is not None:
-            given_seed = None if seed is None else chosen_seed
-            identity = settings() | {"seed": given_seed, "optimizer": optimizer}
-            folder = stack.enter_context(RunFolder(output, identity, files, force))
-            if folder.settings["seed"] is not None:
-                chosen_seed = folder.settings["seed"]
-            folder.settings["seed"] = chosen_seed
-        if scheduler is not None:
-            executor, count = stack.enter_context(cluster(scheduler))
-        workers = Workers(count, executor, stack.enter_context(ProgressBar(quiet)))
-        yield Run(chosen_seed, brent, workers, folder)
-
-
-def provenance(**options: Any) -> dict[str, Any]:
-    return {
-        "version": __version__,
-        "command": shlex.join([os.path.basename(sys.argv[0]), *sys.argv[1:]]),  # noqa: PTH119
-        "instruction_set": _core.instruction_set,
-        "python": platform.python_version(),
-        "numpy": np.__version__,
-        "options": options,
-    }

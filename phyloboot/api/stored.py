@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from phyloboot.errors import InputError
-from phyloboot.genome.quartets import QuartetResult
-from phyloboot.genome.scan import ScanResult
-from phyloboot.inference.comparison import Comparison
-from phyloboot.inference.result import Result
 from phyloboot.io.folder import RESULT, UNFINISHED, read_stored
 from phyloboot.io.text import FilePath, library_errors, naming
-from phyloboot.studies.result import StudyResult
+
+CLASSES = {
+    "infer": "inference.result:Result",
+    "compare": "inference.comparison:Comparison",
+    "study": "studies.result:StudyResult",
+    "reproduce": "studies.published:Reproduction",
+    "scan": "genome.scan_result:ScanResult",
+    "quartets": "genome.quartets:QuartetResult",
+}
 
 
 def load_result(path: FilePath) -> Any:
@@ -22,15 +28,6 @@ def load_result(path: FilePath) -> Any:
         raise InputError(f"The run in {path} is unfinished. Repeat its command to resume it.")
     document = read_stored(file)
     with naming(file), library_errors("a result", "It may have been edited."):
-        command = document["run"]["command"]
-        if command == "study":
-            return StudyResult.from_dict(document, file.parent.resolve())
-        if command == "scan":
-            return ScanResult.from_dict(document, file.parent.resolve())
-        if command == "quartets":
-            return QuartetResult.from_dict(document)
-        if command == "reproduce":
-            from phyloboot.studies.published import Reproduction
-
-            return Reproduction.from_dict(document)
-        return (Comparison if command == "compare" else Result).from_dict(document)
+        kind = resolve_name(f"phyloboot.{CLASSES[document['run']['command']]}")
+        result = kind.from_dict(document)
+    return replace(result, _rows=file.parent.resolve()) if hasattr(result, "_rows") else result

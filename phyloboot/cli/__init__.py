@@ -12,12 +12,7 @@ from typing import Any
 import click
 
 from phyloboot._version import __version__
-from phyloboot.cli.compare import compare, reproduce
-from phyloboot.cli.generate import resample, simulate
-from phyloboot.cli.genomes import quartets, scan
-from phyloboot.cli.infer import infer
-from phyloboot.cli.stand_ins import baseml, evolver, seqboot
-from phyloboot.cli.study import study
+from phyloboot.cli import commands
 from phyloboot.errors import InputError
 
 
@@ -42,23 +37,11 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[
-        infer,
-        compare,
-        simulate,
-        resample,
-        study,
-        reproduce,
-        scan,
-        quartets,
-        baseml,
-        evolver,
-        seqboot,
-    ],
+    commands=[each for each in vars(commands).values() if isinstance(each, click.Command)],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="phyloboot")
-def commands() -> None:
+def group() -> None:
     """Maximum-likelihood trees from DNA alignments, with exact bootstrap support."""
 
 
@@ -70,7 +53,7 @@ def main(*words: str) -> None:
     # would take a tenth of a small run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    commands([*words, *sys.argv[1:]], prog_name="phyloboot")
+    group([*words, *sys.argv[1:]], prog_name="phyloboot")
 
 
 # The executables phyloboot-baseml and so on.

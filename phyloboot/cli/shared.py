@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import click
@@ -14,8 +15,8 @@ OPTIONS = {
         default="auto",
         show_default=True,
         metavar="MODEL",
-        help="JC, K2P, F81, F84, HKY, T92, TN93 or GTR, with +G, +I, +F or +FO; values in braces "
-        "are fixed. auto is the best by BIC.",
+        help="A family such as JC, K2P, HKY or GTR, with +G, +I, +F or +FO; values in braces are "
+        "fixed. auto is the best by BIC.",
     ),
     "clock": click.option("--clock", is_flag=True, help="Rooted trees under a strict clock."),
     "trees": click.option("-t", "--trees", metavar="FILE", help="Use these candidate trees."),
@@ -67,18 +68,13 @@ def print_warnings(warnings: Iterable[str]) -> None:
         click.echo(f"Warning: {warning}", err=True)
 
 
-def print_result(
-    result: Any, report: Callable[[Any], Iterable[str]], as_json: bool, err: bool = False
-) -> None:
+def print_result(result: Any, as_json: bool, err: bool = False) -> None:
     from phyloboot.io.folder import to_json
-    from phyloboot.report.text import Heading
+    from phyloboot.report.page import page_of
+    from phyloboot.report.terminal import lines_of
 
     if as_json:
         click.echo(to_json(result.to_dict()), nl=False)
     else:
-        lines = (
-            click.style(f"\n{x}", bold=True) if isinstance(x, Heading) else x
-            for x in report(result)
-        )
-        click.echo("\n".join(lines), err=err)
+        click.echo("\n".join(lines_of(page_of(result), partial(click.style, bold=True))), err=err)
     print_warnings(result.warnings)

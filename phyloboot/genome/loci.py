@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +17,8 @@ from phyloboot.alignment import Alignment
 from phyloboot.errors import InputError
 from phyloboot.io.alignments import as_alignment, read_alignments
 from phyloboot.io.maf import Block, is_maf, read_maf
+
+FIRST_LOCI = 20  # these decide the taxa and the model
 
 
 class Locus(NamedTuple):
@@ -42,7 +46,25 @@ def listed(sources: Any) -> list[Any]:
             raise InputError(f"{source}: no such file or folder.")
     if not found:
         raise InputError("There is no alignment to scan.")
-    return found
+    # A file that is named twice, or by itself and through its folder, is still one locus.
+    keys = (os.path.abspath(s) if isinstance(s, str) else place for place, s in enumerate(found))  # noqa: PTH100
+    return list(dict(zip(keys, found, strict=True)).values())
+
+
+def usual_taxa(sources: Sequence[Any]) -> tuple[str, ...] | None:
+    """The most common set among the first loci, so that one odd locus decides nothing."""
+    found, n_sites = [], 0
+    for source in sources[:FIRST_LOCI] if len(sources) > 2 else ():
+        if not isinstance(source, Alignment) and not Path(source).is_file():
+            continue  # a pipe can be read only once
+        with suppress(InputError):
+            for locus in islice(Loci([source], None, None, 1), 1):
+                found += [locus.data.taxa] if locus.data else []
+                n_sites += locus.end - locus.start
+        if n_sites > 10**7:
+            break
+    counts = Counter(map(frozenset, found))
+    return max(found, key=lambda taxa: counts[frozenset(taxa)], default=None)
 
 
 @dataclass

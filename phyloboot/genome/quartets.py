@@ -20,6 +20,7 @@ from phyloboot.inference.run import Run
 from phyloboot.model import Model
 from phyloboot.parallel import stream
 from phyloboot.patterns import Array, Patterns
+from phyloboot.records import Record
 from phyloboot.topology import Topology, all_topologies, members
 
 Rows = NDArray[np.intp]
@@ -135,11 +136,12 @@ def _distances(table: Patterns, weights: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class QuartetResult:
+class QuartetResult(Record):
     """`regions` counts the corners ab|cd, ac|bd, ad|bc; the sides 1-2, 2-3, 1-3; the centre."""
 
     taxa: list[str]
     n_sites: float
+    model: str
     fitted_model: str
     n_quartets: int
     n_possible: int
@@ -151,19 +153,15 @@ class QuartetResult:
     seed: int
     warnings: list[str]
     provenance: dict[str, Any] = field(default_factory=dict)
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-    @classmethod
-    def from_dict(cls, document: dict[str, Any]) -> QuartetResult:
-        return cls(*(document[name] for name in cls.__match_args__))
+    # Some of the quartets' places in the triangle, for the plot.
+    points: Array = field(default_factory=lambda: np.empty((0, 3)), compare=False, repr=False)
+    report = "quartets"
 
 
 def map_quartets(
     data: Alignment, model: Model, groups: dict[str, list[str]] | None, most: int, run: Run
-) -> tuple[QuartetResult, Array]:
-    """Also returns some of the points, for a plot."""
+) -> QuartetResult:
+    """`model` has all its values."""
     rows = {name: row for row, name in enumerate(data.patterns.taxa)}
     names = [data.taxa] if groups is None else groups.values()
     quartets = Quartets([np.array([rows[name] for name in group]) for group in names])
@@ -179,9 +177,10 @@ def map_quartets(
         shown.append(points[-done * CHUNK % step :: step].copy())
     table = counts.reshape(-1, 7)
     by_taxon = {name: table[rows[name]].tolist() for name in data.taxa if table[rows[name]].any()}
-    result = QuartetResult(
+    return QuartetResult(
         taxa=list(data.taxa),
         n_sites=data.n_sites,
+        model=str(model),
         fitted_model=str(model),
         n_quartets=count,
         n_possible=quartets.total,
@@ -192,8 +191,8 @@ def map_quartets(
         tree=None,
         seed=run.seed,
         warnings=list(data.notes),
+        points=np.vstack(shown),
     )
-    return result, np.vstack(shown)
 
 
 def groups_around(topology: Topology) -> list[list[int]]:

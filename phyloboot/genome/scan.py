@@ -1,35 +1,29 @@
-"""A tree with support for each locus, and what they say together."""
+"""A tree with support for each locus."""
 
 from __future__ import annotations
 
-import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from phyloboot.alignment import Alignment, joined_patterns
 from phyloboot.errors import InputError
-from phyloboot.genome.loci import Locus
+from phyloboot.genome.loci import FIRST_LOCI, Locus
+from phyloboot.genome.scan_result import Totals
 from phyloboot.inference.analysis import Analysis
 from phyloboot.inference.batch import Batch
 from phyloboot.inference.candidates import Candidates
 from phyloboot.inference.run import Run
-from phyloboot.io.tables import format_rows, header_line, read_table
+from phyloboot.io.tables import format_rows, header_line
 from phyloboot.model import Model
 from phyloboot.parallel import stream
 from phyloboot.patterns import Array, Patterns
-from phyloboot.theory.normal import normal_cdf
 from phyloboot.topology import Topology
 
-TABLE, TREES = "scan.tsv", "trees.nwk"
 HEAD = ("locus", "start", "end", "status", "tree", "log_likelihood", "sites")
-MOST_BINS, N_BLOCKS, MOST_TOPOLOGIES = 512, 50, 1000
 SITES_PER_CHUNK = 2**19
 
 
@@ -157,120 +151,6 @@ def _resolved_part(analysis: Analysis) -> Topology:
     return Topology(topology.n_taxa, False, tuple(kept))
 
 
-class Totals:
-    """Sums over runs of `width` loci. Runs are merged in pairs as needed, so memory stays flat.
-
-    Each sums its loci, its usable loci, their starts, and each tree's wins and supports.
-    """
-
-    def __init__(self, state: dict[str, Any], n_trees: int) -> None:
-        self.n_chunks, self.width = state.get("n_chunks", 0), state.get("width", 1)
-        self.bins = np.array(state.get("bins", []), float).reshape(-1, 3 + 2 * n_trees)
-        self.statuses, self.shapes = (
-            Counter(state.get("statuses", {})),
-            Counter(state.get("shapes", {})),
-        )
-        self.n_trees = n_trees
-
-    @property
-    def state(self) -> dict[str, Any]:
-        return {n: getattr(self, n) for n in ("n_chunks", "width", "statuses", "shapes")} | {
-            "bins": self.bins.tolist()
-        }
-
-    def add(self, part: dict[str, Any]) -> None:
-        columns, done = part["columns"], self.statuses.total()
-        rows = np.column_stack(
-            [
-                np.ones(len(part["wins"])),
-                columns["status"] == "ok",
-                columns["start"],
-                part["wins"],
-                part["supports"],
-            ]
-        )
-        places = np.arange(len(self.bins)) * self.width
-        while done + len(rows) > MOST_BINS * self.width:
-            self.width *= 2
-        places = np.concatenate([places, done + np.arange(len(rows))]) // self.width
-        firsts = np.flatnonzero(np.diff(places, prepend=-1))
-        self.bins = np.add.reduceat(np.vstack([self.bins, np.nan_to_num(rows)]), firsts)
-        self.statuses.update(status.partition(":")[0] for status in columns["status"].tolist())
-        for shape in part["shapes"]:
-            self.shapes[
-                shape if shape in self.shapes or len(self.shapes) < MOST_TOPOLOGIES else "other"
-            ] += 1
-        self.n_chunks += 1
-
-    @property
-    def wins(self) -> Array:
-        return self.bins[:, 3 : 3 + self.n_trees]
-
-
-def minor_test(wins: Array, overlap: float = 1.0) -> dict[str, Any] | None:
-    """Are the two rarer of three trees equally common? By a jackknife over blocks of loci.
-
-    Each site lies in `overlap` loci. A block must then be several windows long.
-    """
-    n_blocks = min(N_BLOCKS, len(wins), N_BLOCKS if overlap <= 1 else int(wins.sum() / overlap / 5))
-    if wins.shape[1] != 3 or n_blocks < 10:
-        return None
-    minors = sorted(np.argsort(-wins.sum(axis=0), kind="stable")[1:].tolist())
-    blocks = np.array([part[:, minors].sum(axis=0) for part in np.array_split(wins, n_blocks)])
-    without = blocks.sum(axis=0) - blocks
-    if not without.sum(axis=1).min() > 0:
-        return None
-    partial = (without[:, 0] - without[:, 1]) / without.sum(axis=1)
-    statistic, error = (
-        np.subtract(*blocks.sum(axis=0)) / blocks.sum(),
-        math.sqrt((len(blocks) - 1) * partial.var()),
-    )
-    # Linkage only adds to the error of independent loci, which also covers counts of 0.
-    error = max(error, math.sqrt(max(overlap, 1) / blocks.sum()))
-    return {
-        "trees": [tree + 1 for tree in minors],
-        "statistic": float(statistic),
-        "se": error,
-        "p_value": float(2 * normal_cdf(-abs(statistic) / error)),
-        "n_blocks": len(blocks),
-    }
-
-
-@dataclass(frozen=True, repr=False)
-class ScanResult:
-    """`loci` is the table, as a dict of NumPy columns."""
-
-    taxa: list[str]
-    model: str
-    statuses: dict[str, int]
-    trees: list[
-        dict[str, Any]
-    ]  # newick, n_loci and share; candidates in order, or most common first
-    minor_test: dict[str, Any] | None
-    replicates: int
-    seed: int
-    warnings: list[str]
-    provenance: dict[str, Any]
-    _rows: Path | list[dict[str, Any]] = field(default_factory=list, compare=False)
-
-    @cached_property
-    def loci(self) -> dict[str, Any]:
-        if isinstance(self._rows, Path):
-            return read_table(
-                self._rows / TABLE, ("locus", "status", "tree"), ("start", "end", "sites")
-            )
-        return {name: np.concatenate([part[name] for part in self._rows]) for name in self._rows[0]}
-
-    def to_dict(self) -> dict[str, Any]:
-        return {name: x for name, x in vars(self).items() if name not in ("_rows", "loci")}
-
-    @classmethod
-    def from_dict(cls, document: dict[str, Any], folder: Path) -> ScanResult:
-        return cls(
-            **{name: document[name] for name in cls.__match_args__ if name != "_rows"}, _rows=folder
-        )
-
-
 def first_data(chunks: Iterator[list[Locus]]) -> tuple[Alignment, Iterator[list[Locus]]]:
     """The first loci joined, to choose the model on; and all the chunks again."""
     ahead: list[list[Locus]] = []
@@ -278,7 +158,7 @@ def first_data(chunks: Iterator[list[Locus]]) -> tuple[Alignment, Iterator[list[
     for chunk in chunks:
         ahead.append(chunk)
         found += [locus.data for locus in chunk if locus.data]
-        if len(found) >= 20:
+        if len(found) >= FIRST_LOCI:
             break
     if not found:
         reason = f" The first is {ahead[0][0].status}" if ahead else ""

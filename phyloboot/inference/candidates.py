@@ -58,6 +58,11 @@ class Candidates:
             warnings.append(
                 f"Repeated candidate trees were merged: {', '.join(repeats[:5])}{more}."
             )
+        if clock and all(map(_looks_unrooted, numbers)):
+            raise InputError(
+                "A clock needs rooted trees, and these have three branches at the root, as "
+                "unrooted trees do. Root each on its outgroup."
+            )
         warnings += root_warning(numbers)
         return cls(tuple(numbers), given=True, warnings=tuple(warnings))
 
@@ -81,6 +86,11 @@ class Candidates:
     def all_have(self, clade: int) -> bool:
         """Such a split has no support, for the data had no say."""
         return self.given and all(clade in topology.clades for topology in self.topologies)
+
+
+def _looks_unrooted(topology: Topology) -> bool:
+    resolved = 0 < len(topology.clades) == topology.n_taxa - 3
+    return resolved and topology.parents.count(len(topology.parents)) == 3
 
 
 def tied_for_best(fits: Sequence[Fit]) -> list[Fit]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -56,6 +56,7 @@ class Comparison(Result):
     _fits: Sequence[Fit] = field(default=(), compare=False, repr=False)
 
     candidate_type = ComparedTree
+    report = "compare"
 
     @property
     def site_log_likelihoods(self) -> Array:
@@ -66,7 +67,7 @@ class Comparison(Result):
         return super().to_dict() | {"stability": [dict(vars(f)) for f in self.stability]}
 
     @classmethod
-    def from_dict(cls, document: dict[str, Any]) -> Any:
+    def from_dict(cls, document: dict[str, Any]) -> Self:
         return super().from_dict(
             document | {"stability": [Figure(**f) for f in document["stability"]]}
         )

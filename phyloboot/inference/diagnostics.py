@@ -54,17 +54,11 @@ def root_warning(topologies: Iterable[Topology]) -> Iterator[str]:
         )
 
 
-def saturation_warning(
-    topology: Topology, lengths: Sequence[float], taxa: Sequence[str]
-) -> Iterator[str]:
-    saturated = [
-        "+".join(members(clade, taxa)[:4]) + "+..." * (clade.bit_count() > 4)
-        for clade, length in zip(topology.branches, lengths, strict=True)
-        if length >= SATURATED_LENGTH
-    ]
-    if saturated:
+def saturation_warning(clades: Sequence[int], taxa: Sequence[str]) -> Iterator[str]:
+    names = ["+".join(members(c, taxa)[:4]) + "+..." * (c.bit_count() > 4) for c in clades]
+    if names:
         yield (
-            f"Saturated branches, at or on the way to the bound of {_core.MAX_LENGTH:g} "
-            f"substitutions per site, lead to {listing(saturated)}. These sequences look "
+            f"Saturated branches, whose length might as well be the bound of {_core.MAX_LENGTH:g} "
+            f"substitutions per site, lead to {listing(names)}. These sequences look "
             "unrelated to the others: check their alignment and strand."
         )

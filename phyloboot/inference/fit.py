@@ -8,26 +8,29 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from phyloboot import _core
 from phyloboot.alignment import Alignment
 from phyloboot.errors import InputError
-from phyloboot.inference.diagnostics import root_warning, saturation_warning
-from phyloboot.inference.likelihood import Likelihood
+from phyloboot.inference.diagnostics import SATURATED_LENGTH, root_warning, saturation_warning
+from phyloboot.inference.likelihood import ROUGH_LENGTH, Likelihood
 from phyloboot.inference.run import Run
 from phyloboot.model import Model
 from phyloboot.parallel import Workers
 from phyloboot.patterns import Array
+from phyloboot.records import Displayed
 from phyloboot.topology import Topology
 from phyloboot.tree import Tree
 
 # Below this many taxa times patterns, a fit is mostly Python, and threads would only slow it.
 WORTH_A_THREAD = 500
+# An unrelated sequence gains less than this in lnL from its best place in the tree, as a rule.
+CHANCE_GAIN = 6.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
-    """The maximum-likelihood branch lengths and model parameters of one topology."""
+class Peak:
+    """A topology with its lengths and model fitted to a table of patterns."""
 
-    alignment: Alignment
     likelihood: Likelihood
     optimum: Array
     log_likelihood: float
@@ -36,10 +39,29 @@ class Fit:
     def topology(self) -> Topology:
         return self.likelihood.topology
 
+    @property
+    def lengths(self) -> Array:
+        """In the order of `topology.branches`."""
+        return self.likelihood.branch_lengths(self.optimum)
+
+    @property
+    def model_values(self) -> Array:
+        return self.optimum[self.likelihood.n_tree_parameters :]
+
+    def of(self, alignment: Alignment) -> Fit:
+        return Fit(self.likelihood, self.optimum, self.log_likelihood, alignment)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Peak, Displayed):
+    """The maximum-likelihood branch lengths and model parameters of one topology."""
+
+    alignment: Alignment
+    report = "fit"
+
     @cached_property
     def branch_lengths(self) -> list[float]:
-        """In the order of `topology.branches`."""
-        return self.likelihood.branch_lengths(self.optimum).tolist()
+        return self.lengths.tolist()
 
     @cached_property
     def tree(self) -> Tree:
@@ -89,10 +111,22 @@ class Fit:
     @property
     def warnings(self) -> list[str]:
         taxa = self.likelihood.patterns.taxa
-        return [
-            *root_warning([self.topology]),
-            *saturation_warning(self.topology, self.branch_lengths, taxa),
-        ]
+        saturated = [self.topology.branches[branch] for branch in self._saturated_branches()]
+        return [*root_warning([self.topology]), *saturation_warning(saturated, taxa)]
+
+    def _saturated_branches(self) -> list[int]:
+        """Those that are very long, or long and fit about as well at the upper bound."""
+        lengths, likelihood = self.lengths, self.likelihood
+        saturated = lengths >= SATURATED_LENGTH
+        doubtful = np.flatnonzero((lengths > ROUGH_LENGTH) & ~saturated)
+        if len(doubtful) and not self.topology.rooted:
+            weights = likelihood.patterns.weights[None]
+            points = np.tile(self.optimum, (len(doubtful), 1))
+            points[np.arange(len(doubtful)), doubtful] = _core.MAX_LENGTH
+            frequencies = likelihood.layout.base_frequencies(likelihood.patterns, weights)
+            values = likelihood.surface.evaluate(points, weights, frequencies)[0]
+            saturated[doubtful] = values > self.log_likelihood - CHANCE_GAIN
+        return np.flatnonzero(saturated).tolist()
 
     def __repr__(self) -> str:
         return f"<Fit of {self.fitted_model}, lnL {self.log_likelihood:.4f}: {self.tree}>"
@@ -121,7 +155,7 @@ def fit_topology(alignment: Alignment, model: Model, brent: bool, topology: Topo
             f"The alignment is impossible under {model}: it needs a change whose rate is fixed "
             "at 0. Free that value."
         )
-    return Fit(alignment, likelihood, optima.parameters[0], value)
+    return Fit(likelihood, optima.parameters[0], value, alignment)
 
 
 def fit_topologies(
@@ -145,4 +179,4 @@ def evaluate_tree(alignment: Alignment, model: Model, tree: Tree) -> Fit:
     weights = likelihood.patterns.weights[None]
     frequencies = likelihood.layout.base_frequencies(likelihood.patterns, weights)
     value = likelihood.surface.evaluate(lengths, weights, frequencies)[0][0]
-    return Fit(alignment, likelihood, lengths[0], float(value))
+    return Fit(likelihood, lengths[0], float(value), alignment)

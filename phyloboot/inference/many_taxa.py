@@ -11,10 +11,10 @@ import numpy as np
 from phyloboot import _core
 from phyloboot.alignment import Alignment
 from phyloboot.inference.bootstrap import REPLICATE_TREES, require_sites
-from phyloboot.inference.fit import Fit, check_possible, fit_topologies
+from phyloboot.inference.fit import Fit, Peak, check_possible, fit_topologies
 from phyloboot.inference.model_choice import CLOSE_BIC, bic, rank_models
 from phyloboot.inference.run import Run
-from phyloboot.inference.search import SEARCH_STREAM, Peak, Searcher
+from phyloboot.inference.search import SEARCH_STREAM, Searcher, Sketch
 from phyloboot.io.trees import read_trees
 from phyloboot.model import Model
 from phyloboot.parallel import stream
@@ -30,14 +30,6 @@ def _searcher(alignment: Alignment, model: Model, run: Run) -> Searcher:
     return Searcher(alignment.patterns.fold(model.symmetry), model, run.brent)
 
 
-def _as_fit(alignment: Alignment, peak: Peak) -> Fit:
-    return Fit(alignment, peak.likelihood, peak.parameters, peak.value)
-
-
-def _as_peak(fit: Fit) -> Peak:
-    return Peak(fit.likelihood, fit.optimum, fit.log_likelihood)
-
-
 def _first_tree(
     alignment: Alignment, model: Model | None, random: np.random.BitGenerator, run: Run
 ) -> tuple[Peak, list[Fit]]:
@@ -45,16 +37,16 @@ def _first_tree(
     run.workers.progress("Finding a first tree", 0, None)
     first = _searcher(alignment, model or GUIDE_MODEL, run).first_peak(random)
     ranking = [] if model else rank_models(alignment, [first.topology], run)
-    return _as_peak(ranking[0]) if ranking else first, ranking
+    return ranking[0] if ranking else first, ranking
 
 
-def fitted_model(alignment: Alignment, model: Model | None, run: Run) -> Model:
-    """With every value, from the whole alignment on one good tree."""
+def fitted_model(alignment: Alignment, model: Model | None, run: Run) -> tuple[Model, Model]:
+    """The model as chosen, and with every value, from the whole alignment on one good tree."""
     if model and not model.n_free_parameters:
         check_possible(alignment, model)
-        return model
+        return model, model
     first, _ = _first_tree(alignment, model, stream(run.seed, *SEARCH_STREAM), run)
-    return _as_fit(alignment, first).model_with_values
+    return first.likelihood.model, first.of(alignment).model_with_values
 
 
 def search_tree(alignment: Alignment, model: Model | None, run: Run) -> tuple[list[Fit], list[Fit]]:
@@ -65,7 +57,7 @@ def search_tree(alignment: Alignment, model: Model | None, run: Run) -> tuple[li
     peaks = _searcher(alignment, model, run).search(
         first, run.seed, replace(run.workers, executor=None)
     )
-    fits = list({peak.topology: _as_fit(alignment, peak) for peak in peaks[::-1]}.values())
+    fits = list({peak.topology: peak.of(alignment) for peak in peaks[::-1]}.values())
     fits.sort(key=lambda fit: -fit.log_likelihood)
     # The search follows one set of model values; cold starts may reach a higher optimum.
     (cold,) = fit_topologies(alignment, model, [fits[0].topology], run)
@@ -75,11 +67,10 @@ def search_tree(alignment: Alignment, model: Model | None, run: Run) -> tuple[li
         ranking.sort(key=lambda fit: fit.likelihood.model != model)
         for place, rival in enumerate(ranking[1:4], start=1):
             if bic(rival) - bic(ranking[0]) <= CLOSE_BIC:
-                peak, searcher = _as_peak(rival), _searcher(alignment, rival.likelihood.model, run)
-                moved = searcher.settle(peak.sketch, peak.model_values, random)
-                ranking[place] = (
-                    _as_fit(alignment, moved) if moved.value > peak.value + 0.1 else rival
-                )
+                searcher = _searcher(alignment, rival.likelihood.model, run)
+                moved = searcher.settle(Sketch.at(rival), rival.model_values, random)
+                if moved.log_likelihood > rival.log_likelihood + 0.1:
+                    ranking[place] = moved.of(alignment)
     return fits, ranking
 
 
@@ -141,9 +132,7 @@ def bootstrap_searches(best: Fit, replicates: int, until_converged: bool, run: R
     trees = run.folder and run.folder.open(REPLICATE_TREES)
     for topology in _earlier_trees(best, run):
         tally.add(topology)
-    source = Replicates(
-        likelihood.patterns, likelihood.model, _as_peak(best).model_values, run.brent
-    )
+    source = Replicates(likelihood.patterns, likelihood.model, best.model_values, run.brent)
     job = _Job(source, best.topology, run.seed, best.alignment.taxa if trees else None)
     stage = "Bootstrap (at most)" if until_converged else "Bootstrap"
     run.workers.progress(stage, tally.total, replicates)

@@ -58,7 +58,7 @@ class _Simulations:
         values = batch.log_likelihoods
         if self.searches:
             found = Searcher(table[0], self.model, self.brent).quick_search(None, random)
-            values = np.column_stack([values, [found.value]])
+            values = np.column_stack([values, [found.log_likelihood]])
         return self.statistic(weights, values)
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 from phyloboot.io.trees import read_tree
+from phyloboot.records import Record
 from phyloboot.topology import clades_of
 from phyloboot.tree import Tree
 
@@ -45,7 +46,7 @@ class ModelScore:
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(Record):
     """The maximum-likelihood tree and its support. Supports are proportions, or None."""
 
     taxa: tuple[str, ...]
@@ -67,6 +68,7 @@ class Result:
     provenance: dict[str, Any]
 
     candidate_type: ClassVar[type[Candidate]] = Candidate
+    report = "infer"
 
     @property
     def transfer_tree(self) -> Tree:
@@ -87,8 +89,7 @@ class Result:
         return replace(self.tree, labels=tuple(labels))
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, as `--json` prints them."""
-        return {name: x for name, x in vars(self).items() if name[0] != "_"} | {
+        return super().to_dict() | {
             "taxa": list(self.taxa),
             "tree": self.tree.newick,
             "consensus": self.consensus and self.consensus.newick,
@@ -98,8 +99,8 @@ class Result:
         }
 
     @classmethod
-    def from_dict(cls, document: dict[str, Any]) -> Any:
-        values = {field.name: document[field.name] for field in fields(cls) if field.compare}
+    def from_dict(cls, document: dict[str, Any]) -> Self:
+        values = dict(document)
         values["taxa"], values["tree"] = tuple(values["taxa"]), read_tree(values["tree"])
         values["consensus"] = values["consensus"] and read_tree(values["consensus"])
         values["splits"] = [Split(**s | {"taxa": tuple(s["taxa"])}) for s in values["splits"]]
@@ -108,7 +109,7 @@ class Result:
             for c in values["trees"]
         ]
         values["models"] = [ModelScore(**score) for score in values["models"]]
-        return cls(**values)
+        return super().from_dict(values)
 
 
 def _without(values: dict[str, Any], name: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phyloboot import _core
+from phyloboot.inference.fit import Peak
 from phyloboot.inference.likelihood import LONGEST_START, Likelihood
 from phyloboot.limits import check_memory
 from phyloboot.model import Model
@@ -39,30 +40,9 @@ class Sketch:
     def of(cls, topology: Topology, lengths: Array, value: float = -np.inf) -> Sketch:
         return cls(np.array([*topology.parents, -1]), np.append(lengths, 0), value)
 
-
-@dataclass(frozen=True)
-class Peak:
-    """A topology with its lengths and model fitted to convergence."""
-
-    likelihood: Likelihood
-    parameters: Array
-    value: float
-
-    @property
-    def topology(self) -> Topology:
-        return self.likelihood.topology
-
-    @property
-    def lengths(self) -> Array:
-        return self.parameters[: self.likelihood.n_tree_parameters]
-
-    @property
-    def model_values(self) -> Array:
-        return self.parameters[self.likelihood.n_tree_parameters :]
-
-    @property
-    def sketch(self) -> Sketch:
-        return Sketch.of(self.topology, self.lengths, self.value)
+    @classmethod
+    def at(cls, peak: Peak) -> Sketch:
+        return cls.of(peak.topology, peak.lengths, peak.log_likelihood)
 
 
 class Searcher:
@@ -106,7 +86,7 @@ class Searcher:
         likelihood = start.likelihood
         frequencies = likelihood.layout.base_frequencies(self.patterns, self.weights)
         parameters, values, _ = likelihood.surface.maximize(
-            start.parameters[None],
+            start.optimum[None],
             self.weights,
             frequencies,
             brent=self.brent and not slack,
@@ -128,7 +108,7 @@ class Searcher:
         frequencies = model.likelihood.layout.base_frequencies(self.patterns, self.weights)
         found = _core.rearrange(
             model.likelihood.surface,
-            model.parameters[None],
+            model.optimum[None],
             self.weights / self.unit,
             frequencies,
             self.patterns.states,
@@ -145,15 +125,15 @@ class Searcher:
     def settle(self, sketch: Sketch, model_values: Array, random: np.random.BitGenerator) -> Peak:
         """Refit everything and climb again, until the refitted model changes the tree no more."""
         peak = self.fit(sketch, model_values)
-        while (sketch := self.climb(peak.sketch, peak, random)).n_moves:
+        while (sketch := self.climb(Sketch.at(peak), peak, random)).n_moves:
             higher = self.fit(sketch, peak.model_values)
-            if not higher.value > peak.value + 1e-3 * self.unit:
+            if not higher.log_likelihood > peak.log_likelihood + 1e-3 * self.unit:
                 break
             peak = higher
         # With few taxa a neighbour can win by its own model values, and a fit costs little.
         while len(self.patterns.taxa) <= FEW_TAXA:
-            higher = max(self._fitted_neighbours(peak), key=lambda other: other.value)
-            if not higher.value > peak.value + 1e-5 * self.unit:
+            higher = max(self._fitted_neighbours(peak), key=lambda other: other.log_likelihood)
+            if not higher.log_likelihood > peak.log_likelihood + 1e-5 * self.unit:
                 break
             peak = higher
         return peak
@@ -169,7 +149,7 @@ class Searcher:
         """One good tree, from nothing."""
         start = self.parsimony(random)
         rough = self.fit(start, slack=10.0)
-        return self.fit(self.climb(rough.sketch, rough, random), rough.model_values)
+        return self.fit(self.climb(Sketch.at(rough), rough, random), rough.model_values)
 
     def quick_search(self, model_values: Array | None, random: np.random.BitGenerator) -> Peak:
         """A replicate's search. It never sees the original's tree, so it cannot favour it."""
@@ -187,7 +167,7 @@ class Searcher:
         sketch = self.climb(self.parsimony(random), model, random)
         model = self.fit(sketch, model.model_values, slack=0.1)
         kicked = self.climb(
-            model.sketch, model, random, kicks=self.most_kicks, kick_size=LARGE_KICK
+            Sketch.at(model), model, random, kicks=self.most_kicks, kick_size=LARGE_KICK
         )
         return self.settle(kicked, model.model_values, random)
 
@@ -201,7 +181,8 @@ class Searcher:
             peaks += workers.map(
                 partial(self.long_search, first, seed), (len(peaks), len(peaks) + 1)
             )
-            peaks.sort(key=lambda peak: -peak.value)
-            if peaks[0].value - peaks[1].value < same and first.value < peaks[0].value + same:
+            peaks.sort(key=lambda peak: -peak.log_likelihood)
+            best, second = peaks[0].log_likelihood, peaks[1].log_likelihood
+            if best - second < same and first.log_likelihood < best + same:
                 break
-        return sorted([*peaks, first], key=lambda peak: -peak.value)
+        return sorted([*peaks, first], key=lambda peak: -peak.log_likelihood)

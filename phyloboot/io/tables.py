@@ -55,6 +55,13 @@ def format_rows(names: Sequence[str], columns: Mapping[str, Any]) -> bytes:
     return "".join([template % row for row in rows]).encode()
 
 
+def table_text(rows: Sequence[Mapping[str, Any]]) -> bytes:
+    """A small table, from rows with the same keys. None is NaN."""
+    names = list(rows[0])
+    known = ({name: x for name, x in row.items() if x is not None} for row in rows)
+    return header_line(names) + b"".join(format_rows(names, row) for row in known)
+
+
 def read_table(
     path: Path, texts: Sequence[str], integers: Sequence[str]
 ) -> dict[str, NDArray[Any]]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
-import re
+import os
+import threading
+import warnings
 from collections.abc import Sequence
 from itertools import permutations
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,13 +17,13 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from phyloboot.io.folder import RunFolder
 from phyloboot.patterns import Array
-from phyloboot.studies.summary import MEASURES, N_BINS, triangle_of
+from phyloboot.report.page import Plot
+from phyloboot.studies.summary import N_BINS, triangle_of
 
 if TYPE_CHECKING:
+    from phyloboot.genome.scan_result import Profile
     from phyloboot.studies.published import Panel
-    from phyloboot.studies.result import StudyResult
 
 COLORS = {"support": "#2a6f97", "posterior": "#d9822b"}
 LABELS = {"support": "Bootstrap", "posterior": "Posterior"}
@@ -30,9 +32,18 @@ STYLE = {
     "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "svg.fonttype": "none",
+    "text.usetex": False,
     "svg.hashsalt": "phyloboot",
 }
-MOST_PANELS = 24
+FORMATS: dict[str, Any] = {"svg": {"metadata": {"Date": None}}, "png": {"dpi": 170}}
+# Matplotlib has one style for the whole process.
+_style_lock = threading.Lock()
+os.register_at_fork(
+    before=_style_lock.acquire,
+    after_in_parent=_style_lock.release,
+    after_in_child=_style_lock.release,
+)
 
 
 def plain(text: str) -> str:
@@ -40,19 +51,30 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def save(figure: Figure, name: str, folder: RunFolder) -> None:
-    for kind, options in (("svg", {"metadata": {"Date": None}}), ("png", {"dpi": 170})):
-        content = io.BytesIO()
-        with mpl.rc_context(STYLE):
-            figure.savefig(content, format=kind, **options)
-        folder.write(f"{name}.{kind}", content.getvalue())
+def rendered(plot: Plot, formats: Sequence[str]) -> dict[str, bytes]:
+    """The plot's files by name."""
+    files = {}
+    with _style_lock, mpl.rc_context(STYLE), warnings.catch_warnings():
+        # The SVG keeps text as text, so its viewer finds a font for any script.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = globals()[plot.kind](*plot.arguments)
+        for ending in formats:
+            content = io.BytesIO()
+            figure.savefig(content, format=ending, **FORMATS[ending])
+            files[f"{plot.name}.{ending}"] = content.getvalue()
+    return files
 
 
 def grid(
-    count: int, columns: int, size: tuple[float, float], right: float, **options: Any
+    count: int,
+    columns: int,
+    size: tuple[float, float],
+    right: float,
+    gap: tuple[float, float] = (0.75, 0.95),
+    **options: Any,
 ) -> tuple[Figure, list[Any]]:
     """Panels of `size` inches with fixed margins: automatic layout would take most of the time."""
-    rows, (width, height), gap = -(-count // columns), size, (0.75, 0.95)
+    rows, (width, height) = -(-count // columns), size
     total = (columns * (width + gap[0]) + right, rows * (height + gap[1]) + 0.25)
     figure, axes = Figure(total), []
     for row, column in (divmod(place, columns) for place in range(count)):
@@ -75,7 +97,6 @@ def _triangles(n_bins: int) -> Triangles:
     return Triangles(numbers, (np.column_stack([first, second])[numbers, None] + offsets) / n_bins)
 
 
-@mpl.rc_context(STYLE)
 def ternary_figure(panels: Sequence[tuple[str, Sequence[float]]], columns: int = 3) -> Figure:
     """Each panel is a title, and counts from `ternary_counts`. A uniform law has density 1."""
     figure, axes = grid(
@@ -113,7 +134,6 @@ def ternary_figure(panels: Sequence[tuple[str, Sequence[float]]], columns: int =
     return figure
 
 
-@mpl.rc_context(STYLE)
 def histogram_figure(
     panels: Sequence[tuple[str, dict[str, Sequence[float]]]], label: str, columns: int = 3
 ) -> Figure:
@@ -153,62 +173,11 @@ def published_figure(panels: Sequence[Panel]) -> Figure:
     return figure
 
 
-def _title(result: StudyResult, row: dict[str, Any]) -> str:
-    """The settings that tell a cell from the others."""
-    lengths = {n: f"{m[1]} {row[n]:g}" for n in row if (m := re.fullmatch("true_(.*)_length", n))}
-    texts = (lengths or {"tree": f"cell {row['cell']}"}) | {
-        "true_model": f"truth {row['true_model']}",
-        "model": row["model"],
-        "sites": f"{row['sites']:,} sites",
-    }
-    varying = [text for name, text in texts.items() if len(set(result.summary[name].tolist())) > 1]
-    return ", ".join(varying) or texts["sites"]
-
-
-def study_figures(result: StudyResult) -> dict[str, Figure]:
-    """The ternary density of (P1, P2, P3), and histograms of P1, for the first 24 cells."""
-    shown = [cell for cell in result.cells if cell["bins"]][:MOST_PANELS]
-    ternary = [
-        (
-            f"{LABELS[measure]}, {_title(result, cell['summary'])}",
-            cell["bins"][f"ternary_{measure}"],
-        )
-        for measure in MEASURES
-        for cell in shown
-        if f"ternary_{measure}" in cell["bins"]
-    ]
-    histograms = [
-        (
-            _title(result, cell["summary"]),
-            {m: cell["bins"][m] for m in MEASURES if m in cell["bins"]},
-        )
-        for cell in shown
-    ]
-    columns = len(shown) if len(shown) <= 4 else 3 if len(shown) in (6, 9) else 4
-    first = result.candidates[0]
-    figures = {
-        "support": histogram_figure(
-            histograms, f"P of {first if len(first) < 30 else 'tree 1'}", columns
-        )
-    }
-    if ternary:
-        figures["ternary"] = ternary_figure(ternary, max(columns, 2))
-    return figures
-
-
-@mpl.rc_context(STYLE)
-def scan_figure(bins: Array, shapes: Sequence[str], bootstrapped: bool, windows: bool) -> Figure:
-    """Stacked support along the loci, from the bins of `Totals`. White is where no locus counts."""
-    figure, (axis,) = grid(1, 1, (7.0, 2.0), 2.0)
-    shares = bins[:, 3 + len(shapes) * bootstrapped :][:, : len(shapes)] / bins[:, :1]
-    starts = bins[:, 2] / bins[:, 0]
-    by_site = windows and len(bins) > 1 and bool((np.diff(starts) > 0).all())
-    edges = (
-        np.append(starts, 2 * starts[-1] - starts[-2])
-        if by_site
-        else np.append(0, bins[:, 0].cumsum())
-    )
-    shown, below = sorted(np.argsort(-shares.sum(axis=0))[:6]), np.zeros(len(bins))
+def scan_figure(profile: Profile, shapes: Sequence[str], bootstrapped: bool) -> Figure:
+    """The six strongest trees' shares, stacked."""
+    figure, (axis,) = grid(1, 1, (6.4, 2.0), 1.9, gap=(0.75, 0.45))
+    edges, shares, unit = profile
+    shown, below = sorted(np.argsort(-shares.sum(axis=0))[:6]), np.zeros(len(shares))
     layers = [
         (plain(shapes[t] if len(shapes[t]) < 36 else f"tree {t + 1}"), shares[:, t]) for t in shown
     ]
@@ -217,17 +186,15 @@ def scan_figure(bins: Array, shapes: Sequence[str], bootstrapped: bool, windows:
     for (label, values), color in zip(layers, colors, strict=False):
         axis.stairs(below + values, edges, baseline=below, fill=True, color=color, label=label)
         below = below + values
-    axis.set(xlim=edges[[0, -1]], ylim=(0, 1), xlabel="Site" if by_site else "Locus")
+    axis.set(xlim=edges[[0, -1]], ylim=(0, 1), xlabel=unit)
     axis.set_ylabel("Bootstrap support" if bootstrapped else "Share of loci won")
     axis.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
     return figure
 
 
-@mpl.rc_context(STYLE)
-def map_figure(points: Array, regions: Sequence[int], groups: Sequence[str] | None) -> Figure:
+def map_figure(points: Array, regions: Sequence[int], corners: Sequence[str]) -> Figure:
     """The quartets in the triangle, and beside them each region's share."""
-    figure, axes = grid(2, 2, (2.8, 2.45), 0.3, projection="ternary")
-    a, b, c, d = map(plain, groups or "abcd")
+    figure, axes = grid(2, 2, (2.8, 2.45), -0.2, gap=(1.4, 0.7), projection="ternary")
     axes[0].scatter(*points.T, s=4, color=COLORS["support"], alpha=0.5, linewidths=0, clip_on=False)
     inner = np.full((3, 3), 1 / 6) + np.eye(3) / 2
     places = [*(0.1 + 0.7 * np.eye(3)), *(0.46 - 0.38 * np.eye(3)[[2, 0, 1]]), np.ones(3)]
@@ -238,8 +205,9 @@ def map_figure(points: Array, regions: Sequence[int], groups: Sequence[str] | No
         for corner, other in permutations(range(3), 2):
             edge = 0.75 * np.eye(3)[corner] + 0.25 * np.eye(3)[other]
             axis.plot(*np.array([inner[corner], edge]).T, color="#777777", linewidth=0.6)
-        labels = (f"{a},{b} | {c},{d}", f"{a},{c} | {b},{d}", f"{a},{d} | {b},{c}")
-        for side, label in zip((axis.taxis, axis.laxis, axis.raxis), labels, strict=True):
+        for side, label in zip(
+            (axis.taxis, axis.laxis, axis.raxis), map(plain, corners), strict=True
+        ):
             side.set_ticks([])
             side.set_label_text(
                 label if side is axis.taxis else "\n" + label.replace(" | ", " |\n")

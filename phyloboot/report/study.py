@@ -1,11 +1,15 @@
-"""The terminal report of `study`."""
+"""The report of `study`."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from typing import Any
 
-from phyloboot.report.text import MOST_ROWS, Heading, table
+from phyloboot.report import methods
+from phyloboot.report.page import Block, Heading, Page, Plot, Table, counted, cut, in_words
 from phyloboot.studies.result import StudyResult
+from phyloboot.studies.summary import MEASURES
 
 COLUMNS = {
     "share_win": "wins",
@@ -15,41 +19,150 @@ COLUMNS = {
     "sd_posterior": "its SD",
     "kl_divergence": "KL",
 }
+MOST_PANELS, MOST_CELLS = 24, 200
+Row = dict[str, Any]
 
 
-def study_report(result: StudyResult) -> Iterator[str]:
-    for cell in result.cells:
+def page(result: StudyResult) -> Page:
+    rows = [cell["summary"] for cell in result.cells]
+    size = f"{counted(len(rows), 'cell')} of {counted(rows[0]['datasets'], 'data set')}"
+    return Page(
+        f"A simulation study: {size}", _answer(result, rows), _blocks(result), _methods(rows)
+    )
+
+
+def _span(rows: list[Row], name: str, layout: str = ".1%") -> str:
+    """The range of a figure over the cells that have it."""
+    values = [row[name] for row in rows if row.get(name) is not None]
+    return " to ".join(dict.fromkeys(format(end(values), layout) for end in (min, max)))
+
+
+def _answer(result: StudyResult, rows: list[Row]) -> Iterator[str]:
+    by_cell = ", depending on the cell" * (len(rows) > 1)
+    if not result.candidates:
+        yield (
+            f"The tree that is found differs from the true one by "
+            f"{_span(rows, 'mean_distance', '.2f')} splits on average{by_cell}."
+        )
+        return
+    wins = {
+        number: sum(row[f"share_win_{number}"] * row["datasets"] for row in rows)
+        for number in range(1, len(result.candidates) + 1)
+    }
+    best, *others = sorted(wins, key=wins.__getitem__, reverse=True)
+    second = wins[others[0]] if others else 0
+    # Three standard errors of the difference between two counts.
+    clear = wins[best] - second > 3 * (wins[best] + second) ** 0.5
+    newick = result.candidates[best - 1].removesuffix(";")
+    yield (
+        f"{'No tree clearly wins most often. ' * (not clear)}"
+        f"Tree {best}{f', {newick},' * (len(newick) < 100)} wins{' most often:' * clear} in "
+        f"{_span(rows, f'share_win_{best}')} of the data sets{by_cell}."
+    )
+    for measure, words in zip(MEASURES, ("bootstrap support", "a posterior"), strict=True):
+        name = f"share_{measure}_max_above_0.95"
+        if any(name in row for row in rows):
+            yield f"Some tree gets {words} above 0.95 in {_span(rows, name)} of them."
+
+
+def _blocks(result: StudyResult) -> Iterator[Block]:
+    yield from _plots(result)
+    for cell in result.cells[:MOST_CELLS]:
         row = cell["summary"]
-
-        def shown(name: str, row: dict[str, float | None] = row) -> str:
-            error = row.get(f"{name}_se")
-            return f"{row[name]:.6f}" if error is None else f"{row[name]:.3f} ±{error:.3f}"
-
         yield Heading(f"Cell {row['cell']}: {row['sites']:,} sites, analysed under {row['model']}")
-        yield f"  {row['datasets']:,} data sets under {row['true_model']} on {row['tree'][:200]}"
-        if not result.candidates:
-            yield f"  Mean Robinson-Foulds distance to the true tree: {shown('mean_distance')}"
-            splits = [n.removeprefix("split_") for n in row if n.startswith("split_")][:MOST_ROWS]
-            kinds = ["share_split_found"] + ["mean_split_support"] * bool(row["replicates"])
-            lines = [
-                (*(shown(f"{kind}_{n}") for kind in kinds), row[f"split_{n}"][:70]) for n in splits
-            ]
-            yield from table((*("found", "support")[: len(kinds)], "true split"), lines)
-            continue
-        names = [name for name in COLUMNS if f"{name}_1" in row]
-        numbers = sorted(
-            range(1, len(result.candidates) + 1),
-            key=lambda n: len(result.candidates) > MOST_ROWS and -row[f"share_win_{n}"],
-        )
-        yield from table(
-            ("tree", *map(COLUMNS.__getitem__, names), ""),
-            [
-                (str(n), *(shown(f"{name}_{n}") for name in names), result.candidates[n - 1][:80])
-                for n in numbers[:MOST_ROWS]
-            ],
-        )
-        for measure in ("support", "posterior"):
-            if (name := f"share_{measure}_max_above_0.95") in row:
-                yield f"  The highest {measure} is above 0.95 in {shown(name)} of the data sets."
+        yield f"{row['datasets']:,} data sets under {row['true_model']} on {cut(row['tree'], 200)}"
+        yield from _candidates(result.candidates, row) if result.candidates else _splits(row)
+    if len(result.cells) > MOST_CELLS:
+        yield f"summary.tsv and --json have all {len(result.cells):,} cells."
     yield Heading("Run")
-    yield f"  Seed {result.seed}. ± is the Monte Carlo standard error."
+    yield f"Seed {result.seed}. ± is the Monte Carlo standard error."
+
+
+def _shown(row: Row, name: str) -> str:
+    error = row.get(f"{name}_se")
+    return f"{row[name]:.6f}" if error is None else f"{row[name]:.3f} ±{error:.3f}"
+
+
+def _splits(row: Row) -> Iterator[Block]:
+    yield f"Mean Robinson-Foulds distance to the true tree: {_shown(row, 'mean_distance')}"
+    numbers = [name.removeprefix("split_") for name in row if name.startswith("split_")]
+    kinds = ["share_split_found"] + ["mean_split_support"] * bool(row["replicates"])
+    yield Table(
+        (*("found", "support")[: len(kinds)], "true split"),
+        [(*(_shown(row, f"{k}_{n}") for k in kinds), cut(row[f"split_{n}"], 70)) for n in numbers],
+    )
+
+
+def _candidates(candidates: list[str], row: Row) -> Iterator[Block]:
+    names = [name for name in COLUMNS if f"{name}_1" in row]
+    numbers = list(range(1, len(candidates) + 1))
+    if len(numbers) > 3:
+        numbers.sort(key=lambda number: -row[f"share_win_{number}"])
+    yield Table(
+        ("tree", *map(COLUMNS.__getitem__, names), ""),
+        [
+            (str(n), *(_shown(row, f"{name}_{n}") for name in names), cut(candidates[n - 1], 80))
+            for n in numbers
+        ],
+    )
+    for measure in MEASURES:
+        if (name := f"share_{measure}_max_above_0.95") in row:
+            yield f"The highest {measure} is above 0.95 in {_shown(row, name)} of the data sets."
+
+
+def _title(result: StudyResult, row: Row) -> str:
+    """The settings that tell a cell from the others."""
+    lengths = {n: f"{m[1]} {row[n]:g}" for n in row if (m := re.fullmatch("true_(.*)_length", n))}
+    texts = (lengths or {"tree": f"cell {row['cell']}"}) | {
+        "true_model": f"truth {row['true_model']}",
+        "model": row["model"],
+        "sites": f"{row['sites']:,} sites",
+    }
+    varying = [
+        text
+        for name, text in texts.items()
+        if any(cell["summary"][name] != row[name] for cell in result.cells)
+    ]
+    return ", ".join(varying) or texts["sites"]
+
+
+def _plots(result: StudyResult) -> Iterator[Plot]:
+    shown = [cell for cell in result.cells if cell["bins"]][:MOST_PANELS]
+    if not shown:
+        return
+    panels = [(_title(result, cell["summary"]), cell["bins"]) for cell in shown]
+    columns = len(shown) if len(shown) <= 4 else 3 if len(shown) in (6, 9) else 4
+    first = result.candidates[0] if len(result.candidates[0]) < 30 else "tree 1"
+    histograms = [(title, {m: bins[m] for m in MEASURES if m in bins}) for title, bins in panels]
+    yield Plot(
+        "support",
+        "How the support of tree 1 is spread over the data sets.",
+        "histogram_figure",
+        (histograms, f"P of {first}", columns),
+    )
+    if ternary := [
+        (f"{label}, {title}", bins[f"ternary_{measure}"])
+        for measure, label in zip(MEASURES, ("Bootstrap", "Posterior"), strict=True)
+        for title, bins in panels
+        if f"ternary_{measure}" in bins
+    ]:
+        yield Plot(
+            "ternary",
+            "The three trees' supports together. In a corner, one tree has it all.",
+            "ternary_figure",
+            (ternary, max(columns, 2)),
+        )
+
+
+def _methods(rows: list[Row]) -> Iterator[str]:
+    def settings(name: str, layout: str = "") -> str:
+        return in_words(list(dict.fromkeys(format(row[name], layout) for row in rows)))
+
+    yield (
+        f"Following Huang et al. 2021, {counted(rows[0]['datasets'], 'data set')} for each cell, "
+        f"of {settings('sites', ',')} sites, were simulated under {settings('true_model')}, and "
+        f"analysed by maximum likelihood (Felsenstein 1981) under {settings('model')}."
+    )
+    yield from methods.bootstrapping(rows[0]["replicates"], "mean_distance" in rows[0])
+    if any("mean_posterior_1" in row for row in rows):
+        yield "Posteriors were integrated numerically, under exponential priors on the lengths."

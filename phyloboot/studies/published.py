@@ -16,6 +16,7 @@ from phyloboot.inference.run import Run
 from phyloboot.io.trees import read_tree
 from phyloboot.model import Model
 from phyloboot.patterns import Array
+from phyloboot.records import Record
 from phyloboot.studies.cells import CellJob
 from phyloboot.studies.runner import run_study
 from phyloboot.studies.specification import read_study
@@ -269,7 +270,7 @@ CONTENTS: dict[str, tuple[str, Callable[[Reproducer], Part]]] = {
 
 
 @dataclass(frozen=True)
-class Reproduction:
+class Reproduction(Record):
     """`contents` describes all that can be reproduced, and `rows` holds what was."""
 
     contents: dict[str, str]
@@ -277,13 +278,8 @@ class Reproduction:
     seed: int
     warnings: list[str]
     provenance: dict[str, Any]
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-    @classmethod
-    def from_dict(cls, document: dict[str, Any]) -> Reproduction:
-        return cls(*(document[name] for name in cls.__match_args__))
+    panels: dict[str, list[Panel]] = field(default_factory=dict, compare=False, repr=False)
+    report = "reproduce"
 
 
 def rows_of(name: str, part: Part) -> Iterator[dict[str, Any]]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from phyloboot.errors import InputError
 from phyloboot.io.tables import read_table
+from phyloboot.records import Record
 from phyloboot.studies.cells import Columns
 from phyloboot.studies.runner import DATASETS
 
@@ -37,7 +38,7 @@ def stack(parts: Sequence[Mapping[str, Any]]) -> Columns:
 
 
 @dataclass(frozen=True, repr=False)
-class StudyResult:
+class StudyResult(Record):
     """`summary` and `datasets` are dicts of NumPy columns, ready for `pandas.DataFrame`."""
 
     candidates: list[str]  # Newick, in the order of the columns' suffixes
@@ -47,6 +48,7 @@ class StudyResult:
     provenance: dict[str, Any]
     # The folder with the table of data sets, or its parts.
     _rows: Path | list[Columns] = field(default_factory=list, compare=False)
+    report = "study"
 
     @cached_property
     def summary(self) -> Columns:
@@ -59,13 +61,6 @@ class StudyResult:
         if not self._rows:
             raise InputError("The data sets' rows were not kept.")
         return stack(self._rows)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__match_args__[:-1]}
-
-    @classmethod
-    def from_dict(cls, document: dict[str, Any], folder: Path) -> StudyResult:
-        return cls(**{name: document[name] for name in cls.__match_args__[:-1]}, _rows=folder)
 
     def __repr__(self) -> str:
         return f"<StudyResult of {len(self.cells)} cells, seed {self.seed}>"

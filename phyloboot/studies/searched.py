@@ -61,7 +61,7 @@ class SearchJob:
         row = {
             "dataset": start + 1,
             "status": STATUSES[status],
-            "log_likelihood": peak.value,
+            "log_likelihood": peak.log_likelihood,
             "distance": float(len(set(best.clades).symmetric_difference(self.splits))),
             "best_tree": best.to_tree(self.taxa, lengths).newick,
         }
@@ -73,5 +73,5 @@ class SearchJob:
             row[f"split_found_{number}"] = float(clade in best.clades)
             if self.replicates:
                 row[f"split_support_{number}"] = wins[clade] / self.replicates
-        estimates = peak.likelihood.estimates(peak.parameters[None], searcher.weights)
+        estimates = peak.likelihood.estimates(peak.optimum[None], searcher.weights)
         return {name: np.array([value]) for name, value in row.items()} | estimates

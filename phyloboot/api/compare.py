@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from phyloboot.api import options
+from phyloboot.api.call import Call
 from phyloboot.errors import InputError, whole_number
 from phyloboot.inference import stability as figures
 from phyloboot.inference.analysis import Analysis
@@ -59,6 +60,7 @@ def compare(
 
     `sowh` is the tree to test against the best: "star", a candidate's number, or a tree.
     """
+    call = Call("compare", locals())
     named_model, priors = options.model_or_auto(model), Priors(prior_inner, prior_tip)
     replicates = whole_number("Replicates", replicates, 0, MAX_REPLICATES)
     simulations = whole_number("Simulations", simulations, 19, MAX_SIMULATIONS)
@@ -85,18 +87,12 @@ def compare(
             atomic_file(site_log_likelihoods, force=force)
         )
         run = stack.enter_context(
-            options.running(
-                seed=seed,
-                threads=threads,
-                quiet=quiet,
-                optimizer=optimizer,
-                output=output,
-                force=force,
-                files=(SITE_FILE,),
+            call.running(
+                files=(SITE_FILE, "tree.svg"),
                 settings=lambda: (
                     chosen
                     | tests
-                    | {"command": "compare", "data": data.digest, **candidates.identity}
+                    | {"data": data.digest, **candidates.identity}
                     | {"replicates": replicates, "confidence": confidence}
                 ),
             )
@@ -104,17 +100,19 @@ def compare(
         analysis = Analysis.run(data, named_model, candidates, run)
         if not candidates.topologies:
             analysis = analysis.with_neighbours(run)
-        head = analysis.result(0, root, run, options.provenance(**chosen, optimizer=optimizer))
+        head = analysis.result(0, root, run, call.provenance(run, **chosen, optimizer=optimizer))
         result = compare_trees(analysis, head, named_model, replicates, confidence, priors, run)
         if null is not None:
             result = replace(result, sowh=sowh_test(analysis, null, simulations, run))
         if adequacy:
             result = replace(result, adequacy=adequacy_test(analysis, simulations, run))
+        if site_file or run.folder:
+            site_text = consel_text(result.site_log_likelihoods, data.counts)
         if site_file:
-            site_file.write(consel_text(result.site_log_likelihoods, data.counts))
+            site_file.write(site_text)
         if run.folder and not run.folder.finished:
-            run.folder.write(SITE_FILE, consel_text(result.site_log_likelihoods, data.counts))
-            run.folder.finish(result.to_dict())
+            run.folder.write(SITE_FILE, site_text)
+            call.finish(result, run.folder)
         return result
 
 

@@ -7,6 +7,8 @@ from concurrent.futures import Executor
 from typing import Any
 
 from phyloboot.api import options
+from phyloboot.api.call import Call, figure_files
+from phyloboot.api.stored import load_result
 from phyloboot.errors import InputError
 from phyloboot.inference.batch import Batch
 from phyloboot.inference.posterior import FEW_SITES, JC, Priors, has_posterior, posteriors
@@ -16,8 +18,6 @@ from phyloboot.studies.result import StudyResult
 from phyloboot.studies.runner import DATASETS, SUMMARY, run_study
 from phyloboot.studies.specification import Study, read_study
 from phyloboot.topology import all_topologies
-
-PLOTS = [f"{name}.{kind}" for name in ("ternary", "support") for kind in ("svg", "png")]
 
 
 def study(
@@ -38,40 +38,31 @@ def study(
 
     Without `output`, the rows of the data sets are held in memory unless `keep_datasets` is False.
     """
+    call = Call("study", locals())
     plan = read_study(spec)
-    with options.running(
-        seed=plan.seed if seed is None else seed,
-        threads=threads,
-        quiet=quiet,
-        optimizer=optimizer,
-        scheduler=scheduler,
-        executor=executor,
-        output=output,
-        force=force,
-        files=(DATASETS, SUMMARY, *PLOTS),
-        settings=lambda: {"command": "study", **plan.identity},
+    call.arguments["seed"] = plan.seed if seed is None else seed
+    with call.running(
+        files=(DATASETS, SUMMARY, *figure_files("ternary", "support")),
+        settings=lambda: plan.identity,
     ) as run:
         folder = run.folder
         if folder and folder.finished:
-            return StudyResult.from_dict(folder.finished, folder.path.resolve())
+            return load_result(folder.path)
         cells, rows = run_study(plan, run, keep_datasets and not folder)
         result = StudyResult(
             [topology.to_tree(plan.taxa).newick for topology in plan.candidates.topologies],
             cells,
             run.seed,
             [*run.warnings, *_warnings(plan, cells)],
-            options.provenance(),
+            call.provenance(
+                run,
+            ),
             folder.path.resolve() if folder else rows,
         )
         if folder:
             names = list(result.summary)
             folder.write(SUMMARY, header_line(names) + format_rows(names, result.summary))
-            if plots and any(cell["bins"] for cell in cells):
-                from phyloboot.report.plots import save, study_figures
-
-                for name, figure in study_figures(result).items():
-                    save(figure, name, folder)
-            folder.finish(result.to_dict())
+            call.finish(result, folder)
         return result
 
 

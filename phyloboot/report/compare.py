@@ -1,4 +1,4 @@
-"""The terminal report of `compare`."""
+"""The report of `compare`."""
 
 from __future__ import annotations
 
@@ -7,14 +7,8 @@ from typing import Any
 
 from phyloboot.inference.comparison import Comparison
 from phyloboot.inference.stability import BOUND, ESTIMATE, GUARANTEE, Figure
-from phyloboot.report.text import (
-    MOST_ROWS,
-    MOST_TAXA_IN_A_TABLE,
-    Heading,
-    model_lines,
-    shape,
-    table,
-)
+from phyloboot.report.infer import MOST_TAXA_IN_A_TABLE, model_blocks, tree_methods
+from phyloboot.report.page import Block, Drawing, Heading, Page, Table, counted, shape
 
 COLUMNS = {
     "rell": "RELL",
@@ -26,15 +20,20 @@ COLUMNS = {
 }
 
 
-def comparison_report(result: Comparison) -> Iterator[str]:
+def page(result: Comparison) -> Page:
+    title = f"How sure is the ranking of {counted(len(result.trees), 'tree')}?"
+    return Page(title, _answer(result), _blocks(result), _methods(result))
+
+
+def _blocks(result: Comparison) -> Iterator[Block]:
     ranked = sorted(range(len(result.trees)), key=lambda i: round(result.trees[i].difference, 6))
     small = len(result.taxa) <= MOST_TAXA_IN_A_TABLE
-    yield Heading("In short")
-    yield from (f"  {line}" for line in in_short(result))
+    yield Heading("The best tree")
+    yield Drawing(result.tree)
     yield Heading(f"The trees, best first ({len(ranked)})")
     names = [name for name in COLUMNS if getattr(result.trees[0], name) is not None]
     rows = []
-    for place in ranked[:MOST_ROWS]:
+    for place in ranked:
         tree = result.trees[place]
         head = (
             str(place + 1),
@@ -45,17 +44,17 @@ def comparison_report(result: Comparison) -> Iterator[str]:
         rows.append(
             (*head, *(f"{getattr(tree, name):.3f}" for name in names), shape(tree.tree) * small)
         )
-    yield from table(("tree", "lnL", "behind", "SE", *map(COLUMNS.__getitem__, names), ""), rows)
-    if len(ranked) > MOST_ROWS:
-        yield f"  and {len(ranked) - MOST_ROWS} more, which --json lists"
-    yield "  RELL and analytic approximate the bootstrap, which `infer` gives exactly."
-    yield "  KH, SH and AU are p-values: a small one rejects that tree. KH holds only for two trees"
-    yield "  that were chosen beforehand."
+    yield Table(("tree", "lnL", "behind", "SE", *map(COLUMNS.__getitem__, names), ""), rows)
+    yield "RELL and analytic approximate the bootstrap, which phyloboot infer gives exactly."
+    yield (
+        "KH, SH and AU are p-values: a small one rejects that tree. KH holds only for two trees "
+        "that were chosen beforehand."
+    )
     yield from _stability(result)
-    yield from model_lines(result)
+    yield from model_blocks(result)
     yield Heading("Run")
-    yield f"  {len(result.taxa)} taxa, {result.n_sites:,} sites"
-    yield f"  {result.replicates:,} resamples without refitting, seed {result.seed}"
+    yield f"{len(result.taxa)} taxa, {result.n_sites:,} sites"
+    yield f"{result.replicates:,} resamples without refitting, seed {result.seed}"
 
 
 def _closest(result: Comparison, kind: str) -> list[Figure]:
@@ -64,7 +63,7 @@ def _closest(result: Comparison, kind: str) -> list[Figure]:
     return [f for f in pairs if f.rival == pairs[0].rival]
 
 
-def in_short(result: Comparison) -> Iterator[str]:
+def _answer(result: Comparison) -> Iterator[str]:
     level, estimate = 1 - result.confidence, _closest(result, ESTIMATE)
     if not estimate:
         yield "There is only one tree, so there is no ranking to judge."
@@ -73,9 +72,14 @@ def in_short(result: Comparison) -> Iterator[str]:
     else:
         swap, needed = estimate
         rival = result.trees[(swap.rival or 0) - 1]
-        yield f"Tree {swap.tree} is best, {rival.difference:.2f} ahead of tree {swap.rival} in lnL."
-        yield f"Estimate: a new alignment this long swaps the two with chance {swap.value:.2g};"
-        yield f"about {needed.value:,} sites would hold that to {level:.3g}, if the lead is real."
+        yield (
+            f"Tree {swap.tree}, drawn below, is best. It is {rival.difference:.2f} ahead of tree "
+            f"{swap.rival} in log-likelihood."
+        )
+        yield (
+            f"Estimate: a new alignment this long swaps the two with chance {swap.value:.2g}; "
+            f"about {needed.value:,} sites would hold that to {level:.3g}, if the lead is real."
+        )
     if estimate and result.replicates:
         standing = sum((tree.p_au or 0) >= level for tree in result.trees)
         yield f"The AU test at {level:.3g} leaves {standing} of {len(result.trees)} trees standing."
@@ -94,7 +98,7 @@ def _verdict(test: dict[str, Any], level: float) -> str:
     return f"p = {test['p_value']:.3g} ({test['simulations']:,} simulations), which {verb}"
 
 
-def _stability(result: Comparison) -> Iterator[str]:
+def _stability(result: Comparison) -> Iterator[Block]:
     rows = []
     for kind in (ESTIMATE, BOUND, GUARANTEE):
         figures = [f for f in _closest(result, kind) if f.quantity != "p_not_better"]
@@ -111,15 +115,32 @@ def _stability(result: Comparison) -> Iterator[str]:
     if not rows:
         return
     yield Heading("Stability of the lead, with lengths and parameters held fixed")
-    yield from table(
-        ("trees", "chance of a swap", f"sites for {1 - result.confidence:.3g}", ""), rows
-    )
+    yield Table(("trees", "chance of a swap", f"sites for {1 - result.confidence:.3g}", ""), rows)
     if _closest(result, BOUND):
-        yield "  The stated model is the best tree as fitted, on columns without gaps."
+        yield "The stated model is the best tree as fitted, on columns without gaps."
     else:
-        yield "  No stated-model bound: it needs up to 8 taxa, no tie, and no tip of length 0."
+        yield "No stated-model bound: it needs up to 8 taxa, no tie, and no tip of length 0."
     if guaranteed := _closest(result, GUARANTEE):
         first = guaranteed[0]
-        yield f"  The guarantee has confidence {result.confidence:.4g}."
-        yield "  Half of the sites fit and rank its trees, and the other half scores them:"
-        yield f"  p = {first.value:.3g} that tree {first.tree} is no better than {first.rival}."
+        yield (
+            f"The guarantee has confidence {result.confidence:.4g}. Half of the sites fit and rank "
+            f"its trees, and the other half scores them: p = {first.value:.3g} that tree "
+            f"{first.tree} is no better than {first.rival}."
+        )
+
+
+def _methods(result: Comparison) -> Iterator[str]:
+    yield from tree_methods(result)
+    yield "The trees were compared by the KH test (Kishino & Hasegawa 1989)."
+    if result.replicates:
+        yield (
+            "RELL support, the SH test (Shimodaira & Hasegawa 1999) and the AU test (Shimodaira "
+            f"2002) used {result.replicates:,} resamples of the site log-likelihoods."
+        )
+    yield "Analytic support follows Huang et al. 2021, and stability Mariadassou 2007."
+    for test, name in (
+        (result.sowh, "The SOWH test (Goldman et al. 2000)"),
+        (result.adequacy, "The test of the model's adequacy (Goldman 1993)"),
+    ):
+        if test:
+            yield f"{name} used {test['simulations']:,} simulated alignments."

@@ -1,0 +1,137 @@
+"""One call of a command's function: its run, its files, and the command line that repeats it."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import platform
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+
+import phyloboot
+from phyloboot import _core
+from phyloboot._version import __version__
+from phyloboot.api.options import seed_or_drawn, uses_brent
+from phyloboot.errors import whole_number
+from phyloboot.inference.run import Run
+from phyloboot.io.folder import RunFolder
+from phyloboot.io.trees import NEWICK_START
+from phyloboot.limits import MAX_THREADS
+from phyloboot.model import Model
+from phyloboot.parallel import Workers, available_cores, cluster
+from phyloboot.records import Record
+from phyloboot.report.progress import ProgressBar
+
+REPORT = "report.html"
+# These say where and how the work is done, and change no result.
+INCIDENTAL = (
+    *("threads", "scheduler", "executor", "quiet"),
+    *("output", "force", "plots", "keep_datasets", "newick", "site_log_likelihoods"),
+)
+LONGEST_ARGUMENT = 10_000
+
+
+def figure_files(*names: str) -> list[str]:
+    return [f"{name}.{kind}" for name in names for kind in ("svg", "png")]
+
+
+class Call:
+    """`arguments` are the function's `locals()` on entry."""
+
+    def __init__(self, name: str, arguments: dict[str, Any]) -> None:
+        self.name, self.arguments = name, dict(arguments)
+
+    @contextmanager
+    def running(
+        self, files: Sequence[str] = (), settings: Callable[[], dict[str, Any]] | None = None
+    ) -> Iterator[Run]:
+        """Set up the run. With `settings`, which gives all that decides the results beside seed
+        and optimizer, `output` is a folder for the report and `files`."""
+        given = self.arguments.get
+        count = available_cores() if given("threads") is None else given("threads")
+        count = whole_number("The number of threads", count, 1, MAX_THREADS)
+        optimizer, executor = given("optimizer", "newton"), given("executor")
+        brent, seed = uses_brent(optimizer), seed_or_drawn(given("seed"))
+        with ExitStack() as stack:
+            folder = None
+            if settings and given("output") is not None:
+                identity = {"command": self.name, **settings(), "optimizer": optimizer}
+                identity["seed"] = None if given("seed") is None else seed
+                folder = stack.enter_context(
+                    RunFolder(given("output", ""), identity, [*files, REPORT], bool(given("force")))
+                )
+                if folder.settings["seed"] is not None:
+                    seed = folder.settings["seed"]
+                folder.settings["seed"] = seed
+            if given("scheduler") is not None:
+                executor, count = stack.enter_context(cluster(given("scheduler", "")))
+            progress = stack.enter_context(ProgressBar(bool(given("quiet"))))
+            yield Run(seed, brent, Workers(count, executor, progress), folder)
+
+    def finish(self, result: Record, folder: RunFolder) -> None:
+        from phyloboot.report.html import report_files
+
+        page, figures = report_files(result, plots=self.arguments.get("plots", True))
+        for name, content in (*figures.items(), (REPORT, page.encode())):
+            folder.write(name, content)
+        folder.finish(result.to_dict())
+
+    def provenance(self, run: Run, **options: Any) -> dict[str, Any]:
+        return {
+            "version": __version__,
+            "command": self._command(run.seed),
+            "instruction_set": _core.instruction_set,
+            "python": platform.python_version(),
+            "numpy": np.__version__,
+            "options": options,
+        }
+
+    def _command(self, seed: int) -> str:
+        """A word in capitals stands for data that were given in memory, and not as a file."""
+        arguments = self.arguments | {"seed": seed}
+        defaults = getattr(phyloboot, self.name).__kwdefaults__
+        (positional,) = arguments.keys() - defaults.keys()
+        sources = arguments[positional]
+        if not isinstance(sources, list | tuple) or not all(map(_is_text, sources)):
+            sources = [] if sources is None else [sources]
+        words = [_word(positional, source) for source in sources]
+        words = ["./" * (word.startswith("-") and word != "-") + word for word in words]
+        for name, default in defaults.items():
+            value = arguments[name]
+            if name in INCIDENTAL or value is None or (_is_plain(value) and value == default):
+                continue
+            words.append("--" + name.replace("_", "-"))
+            if not isinstance(default, bool):
+                words.append(_word(name, value))
+        # A file's name need not be Unicode, but JSON and HTML must.
+        return shlex.join(["phyloboot", self.name, *words]).encode(errors="replace").decode()
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, str | int | float | np.generic | Model)
+
+
+def _word(name: str, value: Any) -> str:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if _is_plain(value):
+        return str(value)
+    if name in ("taxa", "outgroup"):
+        line = io.StringIO()
+        csv.writer(line, lineterminator="").writerow(value)
+        return line.getvalue()
+    if name in ("trees", "sowh"):
+        trees = value if isinstance(value, list | tuple) else [value]
+        texts = [str(tree).strip().removesuffix(";") + ";" for tree in trees]
+        if all(map(NEWICK_START.match, texts)) and sum(map(len, texts)) <= LONGEST_ARGUMENT:
+            return "".join(texts)
+    return name.upper()

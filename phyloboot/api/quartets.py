@@ -1,0 +1,127 @@
+"""The verb that maps quartets."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from phyloboot.api import options
+from phyloboot.api.call import Call, figure_files
+from phyloboot.errors import InputError, whole_number
+from phyloboot.genome.quartets import (
+    OUTCOMES,
+    QuartetResult,
+    groups_around,
+    map_quartets,
+    with_branches,
+)
+from phyloboot.inference.many_taxa import fitted_model
+from phyloboot.io.folder import RunFolder
+from phyloboot.io.groups import read_groups
+from phyloboot.io.tables import table_text
+from phyloboot.io.text import FilePath
+from phyloboot.io.trees import matched_to, read_tree
+from phyloboot.model import Model
+from phyloboot.topology import Topology
+
+MOST_QUARTETS, MOST_PER_BRANCH = 100_000, 1000
+MAX_QUARTETS = 10**10
+TAXA, BRANCHES, TREE = "taxa.tsv", "branches.tsv", "tree.nwk"
+
+
+def quartets(
+    alignment: Any,
+    *,
+    quartets: int | str | None = None,
+    groups: Any = None,
+    trees: Any = None,
+    model: str | Model = "auto",
+    taxa: str | Sequence[str] | None = None,
+    complete_sites: bool = False,
+    dataset: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    optimizer: str = "newton",
+    output: FilePath | None = None,
+    force: bool = False,
+    quiet: bool = True,
+) -> QuartetResult:
+    """Likelihood mapping and, given one tree in `trees`, quartet support for its branches.
+
+    `groups` is a file, a {name: taxa} dict or a list, of four groups of taxa.
+    """
+    call = Call("quartets", locals())
+    named_model = options.model_or_auto(model)
+    most = MAX_QUARTETS if quartets == "all" else quartets
+    most = None if most is None else whole_number("Quartets", most, 1, MAX_QUARTETS)
+    data = options.chosen_data(alignment, taxa, complete_sites, dataset)
+    if data.n_taxa < 4:
+        raise InputError(f"A quartet needs four sequences, and there are {data.n_taxa}.")
+    clusters, topology = None if groups is None else _groups(groups, data.taxa), None
+    if trees is not None:
+        topology = Topology.of_tree(
+            matched_to(read_tree(trees), data.taxa), data.patterns.taxa, False
+        )
+        groups_around(topology)  # refuses a polytomy before the work
+    chosen = {
+        "model": str(named_model or "auto"),
+        "quartets": most,
+        "groups": clusters,
+        "complete_sites": bool(complete_sites),
+    }
+    with call.running(
+        files=(TAXA, BRANCHES, TREE, "tree.svg", *figure_files("map")),
+        settings=lambda: (
+            chosen
+            | {
+                "data": data.digest,
+                "tree": topology and list(map(hex, topology.clades)),
+            }
+        ),
+    ) as run:
+        folder = run.folder
+        if folder and folder.finished:
+            return QuartetResult.from_dict(folder.finished)
+        free, fixed = fitted_model(data, named_model, run)
+        result = map_quartets(data, fixed, clusters, most or MOST_QUARTETS, run)
+        if topology:
+            result = with_branches(result, data, fixed, topology, most or MOST_PER_BRANCH, run)
+        result = replace(result, model=str(free), provenance=call.provenance(run, **chosen))
+        if folder:
+            _write_tables(result, folder)
+            call.finish(result, folder)
+        return result
+
+
+def _write_tables(result: QuartetResult, folder: RunFolder) -> None:
+    rows = [
+        {"taxon": name} | {f"region_{number}": x for number, x in enumerate(counts, start=1)}
+        for name, counts in result.by_taxon.items()
+    ]
+    folder.write(TAXA, table_text(rows))
+    if result.tree:
+        rows = [
+            {"taxa": ",".join(branch["taxa"])} | {n: branch[n] for n in ("n_quartets", *OUTCOMES)}
+            for branch in result.branches
+        ]
+        folder.write(BRANCHES, table_text(rows))
+        folder.write(TREE, result.tree + "\n")
+
+
+def _groups(source: Any, taxa: Sequence[str]) -> dict[str, list[str]]:
+    if isinstance(source, str | os.PathLike):
+        source = read_groups(source)
+    named = source if isinstance(source, Mapping) else dict(zip("abcdefgh", source, strict=False))
+    groups = {
+        str(n): options.chosen_names(f"Group {n}", x, taxa)
+        for n, x in named.items()
+        if str(n).lower() != "ignored"
+    }
+    every = [name for group in groups.values() for name in group]
+    if len(groups) != 4 or len(set(every)) < len(every):
+        raise InputError(
+            "Give four groups with no taxon in two, as lines like 'apes: Human, Gorilla'."
+        )
+    return groups

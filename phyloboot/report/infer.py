@@ -1,0 +1,169 @@
+"""The report of `infer`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from phyloboot.inference.result import Result, Split, percent
+from phyloboot.report import methods
+from phyloboot.report.drawing import WEAK
+from phyloboot.report.page import Block, Drawing, Heading, Page, Table, counted, in_words, shape
+
+MOST_TAXA_IN_A_TABLE = 8
+STRONG = 0.95
+
+
+def page(result: Result) -> Page:
+    title = f"The maximum-likelihood tree of {len(result.taxa):,} taxa"
+    return Page(title, _answer(result), _blocks(result), _methods(result))
+
+
+def _weakest_first(result: Result) -> list[Split]:
+    supported = (split for split in result.splits if split.support is not None)
+    return sorted(supported, key=lambda split: split.support or 0)
+
+
+def _grouping(result: Result, split: Split) -> str:
+    if result.clock:
+        return f"joins {in_words(split.taxa)}"
+    rest = "the rest"
+    if len(result.taxa) == 4:
+        rest = in_words([name for name in result.taxa if name not in split.taxa])
+    return f"sets {in_words(split.taxa)} apart from {rest}"
+
+
+def _supported(result: Result, split: Split) -> str:
+    return f"{_grouping(result, split)}, with {percent(split.support or 0)}% bootstrap support."
+
+
+def _answer(result: Result) -> Iterator[str]:
+    splits = _weakest_first(result)
+    if not splits:
+        found = _grouping(result, *result.splits) if len(result.splits) == 1 else "is shown below"
+        yield f"The best tree {found}. No bootstrap support was computed."
+        return
+    weakest, supports = splits[0], [split.support or 0 for split in splits]
+    if len(splits) <= 3:
+        yield f"The best tree {_supported(result, splits[-1])}"
+        yield from (f"It {_supported(result, split)}" for split in splits[-2::-1])
+    else:
+        yield (
+            f"Of {len(splits):,} inner branches of the best tree, "
+            f"{sum(s >= STRONG for s in supports):,} reach {STRONG:.0%} support, and "
+            f"{sum(s < WEAK for s in supports):,} stay below {WEAK:.0%}."
+        )
+        yield f"The weakest {_supported(result, weakest)}"
+    if weakest.star_tail is not None and (weakest.support or 0) > 0.5:
+        often = f"{weakest.star_tail:.0%}" if weakest.star_tail >= 0.01 else "under 1%"
+        yield (
+            f"If the three ways to resolve that branch were equally good, {often} of long "
+            "alignments would still give one of them that much."
+        )
+    if result.candidates == "given":
+        yield "Support is among these candidates only. A split that they all share has none."
+    yield f"This assumes that {result.model} fits. phyloboot compare --adequacy tests that."
+
+
+def _blocks(result: Result) -> Iterator[Block]:
+    kind = "rooted, under a clock" if result.clock else "unrooted"
+    if not result.clock and len(result.tree.children[0]) == 2:
+        kind = "drawn from the outgroup"
+    support = ", with bootstrap support in %" if result.replicates else ""
+    yield Heading(f"Maximum-likelihood tree ({kind}){support}")
+    yield Drawing(result.tree)
+    yield from _splits(result)
+    if len(result.trees) > 1:
+        yield from _candidates(result)
+    yield from model_blocks(result)
+    yield Heading("Run")
+    yield f"{len(result.taxa)} taxa, {result.n_sites:,} sites, lnL {result.log_likelihood:.4f}"
+    redone = "tree searched, " * (result.candidates == "searched") + "lengths and model refitted"
+    refits = f" ({redone} in each)" if result.replicates else ""
+    yield f"{result.replicates:,} bootstrap replicates{refits}, seed {result.seed}"
+
+
+def _splits(result: Result) -> Iterator[Block]:
+    rows = [
+        (
+            f"{percent(split.support or 0)} ±{100 * (split.support_se or 0):.1f}",
+            percent(split.transfer or 0),
+            "-" if split.star_tail is None else f"{split.star_tail:.4f} ±{split.star_tail_se:.4f}",
+            in_words(split.taxa),
+        )
+        for split in _weakest_first(result)
+    ]
+    if rows:
+        yield Heading("Splits, weakest first")
+        yield Table(("support", "transfer", "star tail", "taxa"), rows)
+        yield (
+            "Transfer support gives part credit to replicates that misplace only a few taxa. The "
+            "star tail is how often support this high turns up in a long alignment when the three "
+            "ways to resolve a branch are equally good. ± is the Monte Carlo error."
+        )
+
+
+def _candidates(result: Result) -> Iterator[Block]:
+    which = "The given" if result.candidates == "given" else "All"
+    yield Heading(f"{which} {len(result.trees)} trees, best first")
+    ranked = sorted(enumerate(result.trees, 1), key=lambda pair: -round(pair[1].log_likelihood, 6))
+    rows = [
+        (
+            str(number),
+            f"{candidate.log_likelihood:.4f}",
+            f"{max(result.log_likelihood - candidate.log_likelihood, 0):.4f}",
+            "-" if candidate.support is None else percent(candidate.support),
+            shape(candidate.tree) if len(result.taxa) <= MOST_TAXA_IN_A_TABLE else "",
+        )
+        for number, candidate in ranked
+    ]
+    yield Table(("tree", "lnL", "behind", "support", ""), rows)
+
+
+def model_blocks(result: Result) -> Iterator[Block]:
+    choice = ""
+    if result.models:
+        best, second = result.models[:2]
+        gap = second.bic - best.bic
+        lead = f"{abs(gap):.1f} {'behind' if gap >= 0 else 'ahead on the final tree'}"
+        choice = f" (best of {len(result.models)} by BIC; {second.model} is {lead})"
+    yield Heading(f"Model: {result.model}{choice}")
+    yield from parameter_lines(result.parameters)
+
+
+def parameter_lines(parameters: dict[str, float]) -> Iterator[str]:
+    values = dict(parameters)
+    for prefix, title in (("rate_", "rates"), ("frequency_", "frequencies")):
+        group = {
+            n.removeprefix(prefix): values.pop(n) for n in list(values) if n.startswith(prefix)
+        }
+        if group and prefix == "rate_":
+            # GT = 1 is only notation, and GT may be near 0.
+            group["GT"] = 1.0
+            group = {name: rate / max(group.values()) for name, rate in group.items()}
+        if group:
+            yield f"{title}: " + ", ".join(f"{name} {value:.4f}" for name, value in group.items())
+    if values:
+        yield ", ".join(f"{name} {value:.5g}" for name, value in values.items())
+
+
+def tree_methods(result: Result) -> Iterator[str]:
+    """How the data led to the best tree."""
+    yield f"The alignment had {len(result.taxa):,} taxa and {result.n_sites:,} sites."
+    yield from methods.fitting(result.model, result.provenance["options"])
+    if result.clock:
+        yield "The trees were rooted, under a strict molecular clock."
+    yield {
+        "enumerated": "Every topology was tried.",
+        "given": f"The choice was among {counted(len(result.trees), 'given tree')}.",
+        "searched": "The best tree was searched for by SPR moves, from several parsimony trees.",
+    }[result.candidates]
+
+
+def _methods(result: Result) -> Iterator[str]:
+    yield from tree_methods(result)
+    yield from methods.bootstrapping(result.replicates, result.candidates == "searched")
+    if result.replicates:
+        yield (
+            "Transfer support follows Lemoine et al. 2018, and the star tail is from the limit "
+            "law of Huang et al. 2021."
+        )

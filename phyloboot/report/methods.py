@@ -1,0 +1,62 @@
+"""The sentences that several methods paragraphs share, and the works that they cite."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from phyloboot.model import Model
+
+REFERENCES = {
+    "Felsenstein 1981": "Felsenstein J (1981). Evolutionary trees from DNA sequences: a maximum "
+    "likelihood approach. J Mol Evol 17:368-376.",
+    "Felsenstein 1985": "Felsenstein J (1985). Confidence limits on phylogenies: an approach using "
+    "the bootstrap. Evolution 39:783-791.",
+    "Goldman 1993": "Goldman N (1993). Statistical tests of models of DNA substitution. J Mol Evol "
+    "36:182-198.",
+    "Goldman et al. 2000": "Goldman N, Anderson JP, Rodrigo AG (2000). Likelihood-based tests of "
+    "topologies in phylogenetics. Syst Biol 49:652-670.",
+    "Huang et al. 2021": "Huang J, Liu Y, Zhu T, Yang Z (2021). The asymptotic behavior of "
+    "bootstrap support values in molecular phylogenetics. Syst Biol.",
+    "Kishino & Hasegawa 1989": "Kishino H, Hasegawa M (1989). Evaluation of the maximum likelihood "
+    "estimate of the evolutionary tree topologies from DNA sequence data, and the branching order "
+    "in Hominoidea. J Mol Evol 29:170-179.",
+    "Lemoine et al. 2018": "Lemoine F, et al. (2018). Renewing Felsenstein's phylogenetic "
+    "bootstrap in the era of big data. Nature 556:452-456.",
+    "Mariadassou 2007": "Mariadassou (2007), on the stability of a tree without a bootstrap.",
+    "Schwarz 1978": "Schwarz G (1978). Estimating the dimension of a model. Ann Stat 6:461-464.",
+    "Shimodaira & Hasegawa 1999": "Shimodaira H, Hasegawa M (1999). Multiple comparisons of "
+    "log-likelihoods with applications to phylogenetic inference. Mol Biol Evol 16:1114-1116.",
+    "Shimodaira 2002": "Shimodaira H (2002). An approximately unbiased test of phylogenetic tree "
+    "selection. Syst Biol 51:492-508.",
+    "Strimmer & von Haeseler 1997": "Strimmer K, von Haeseler A (1997). Likelihood-mapping: a "
+    "simple method to visualize phylogenetic content of a sequence alignment. PNAS 94:6815-6819.",
+    "Yang 1994": "Yang Z (1994). Maximum likelihood phylogenetic estimation from DNA sequences "
+    "with variable rates over sites: approximate methods. J Mol Evol 39:306-314.",
+}
+
+
+def references_in(text: str) -> list[str]:
+    return [reference for citation, reference in REFERENCES.items() if citation in text]
+
+
+def fitting(model: str, options: dict[str, object], where: str = "") -> Iterator[str]:
+    """`options` are those of the provenance. `where` says what data chose the model."""
+    parsed = Model.parse(model)
+    gamma = f", with {parsed.n_categories} categories of gamma rates (Yang 1994)"
+    yield (
+        f"Trees were fitted by maximum likelihood (Felsenstein 1981) under {model}"
+        f"{gamma * (parsed.gamma == 'discrete')}."
+    )
+    if options["model"] == "auto":
+        yield f"That model had the lowest BIC (Schwarz 1978){where}."
+    if options["complete_sites"]:
+        yield "Columns with a gap or an ambiguity code were left out."
+
+
+def bootstrapping(replicates: int, searched: bool) -> Iterator[str]:
+    redone = "the tree was searched for anew" if searched else "every candidate tree was refitted"
+    if replicates:
+        yield (
+            f"Support is from {replicates:,} bootstrap replicates (Felsenstein 1985). In each, "
+            f"{redone}, with its branch lengths and free model parameters, and ties were shared."
+        )
