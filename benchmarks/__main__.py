@@ -10,20 +10,12 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from phyloboot import _core
 
-SUITES = (
-    "quartet",
-    "scaling",
-    "reading",
-    "simulation",
-    "comparison",
-    "search",
-    "stand_ins",
-    "genomes",
-)
+SUITES = ("quartet", "commands", "search", "stand_ins", "scaling", "reading")
 
 print(f"Instruction set: {_core.instruction_set}")
 for name in sys.argv[1:] or SUITES:
     suite = import_module(f"benchmarks.{name}")
-    print(f"\n{suite.__doc__}\n\n| Job | phyloboot | Peer | Ratio |\n|---|---|---|---|", flush=True)
+    header = getattr(suite, "HEADER", ("Job", "phyloboot", "Peer", "Ratio"))
+    print(f"\n{suite.__doc__}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|", flush=True)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         suite.run()

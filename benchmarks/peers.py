@@ -1,4 +1,4 @@
-"""Runs PAML and PHYLIP in the working directory, each in its fastest way."""
+"""Runs PAML, PHYLIP and IQ-TREE in the working directory, each in its fastest way."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ MODELS = {
         "GTR{2,5,1.5,1.25,6}+F{0.28,0.3,0.17,0.25}+GC{1}",
     ),
 }
-BASEML_MODELS = {"JC": 0, "K2P": 1, "HKY": 4, "TN93": 6, "GTR": 7}
+BASEML_MODELS = {"JC": 0, "K2P": 1, "F81": 2, "F84": 3, "HKY": 4, "T92": 5, "TN93": 6, "GTR": 7}
 
 
 def evolve(tree: str, n_taxa: int, n_sites: int, n_datasets: int = 1, model: str = "JC+GC") -> Path:
@@ -36,13 +36,16 @@ def time_seqboot(sequences: dict[str, str], replicates: int) -> float:
     )
 
 
-def time_baseml(data: str, n_datasets: int, trees: list[str], model: str) -> float:
+def time_baseml(
+    data: str, n_datasets: int, trees: list[str], model: str, clock: bool = False, scale: float = 1
+) -> float:
     """One run for each tree: with several trees in a run, baseml spends 95% of its time on RELL."""
     family, _, gamma = model.partition("+")
     Path("baseml.ctl").write_text(
         f"seqfile = {data}\ntreefile = tree\noutfile = mlb\nnoisy = 0\nverbose = 0\n"
         f"ndata = {n_datasets}\nmodel = {BASEML_MODELS[family]}\nfix_kappa = 0\nkappa = 2\n"
-        f"fix_alpha = {int(not gamma)}\nalpha = {int(bool(gamma))}\nncatG = 4\ncleandata = 1\n"
+        f"fix_alpha = {int(not gamma)}\nalpha = {int(bool(gamma))}\nncatG = 4\n"
+        f"clock = {int(clock)}\ncleandata = {int('-' not in Path(data).read_text())}\n"
     )
     total = 0.0
     for tree in trees:
@@ -50,4 +53,8 @@ def time_baseml(data: str, n_datasets: int, trees: list[str], model: str) -> flo
         total += seconds(command, "baseml", repeats=1)
     if Path("mlb").read_text().count("lnL(") != n_datasets:
         raise RuntimeError("baseml did not fit every data set")
-    return total
+    return total * scale
+
+
+def time_iqtree(*options: object, data: str = "data.phy") -> float:
+    return seconds(command, "iqtree2", "-s", data, "-T", 1, "-seed", 1, "-redo", *options)

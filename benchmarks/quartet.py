@@ -1,40 +1,48 @@
 """Four taxa, 1,000 sites, one thread: the time of a replicate, with three topologies refitted."""
 
 import phyloboot
+from benchmarks.data import STAR, TREES, gappy
 from benchmarks.peers import evolve, time_baseml, time_seqboot
 from benchmarks.timing import row, seconds
 
-# On a star the three trees are equally good, so the fewest fits can stop early.
-STAR = "(a:0.2,b:0.2,c:0.2,d:0.2);"
-TREES = ["((a,b),c,d);", "((a,c),b,d);", "((a,d),b,c);"]
+ROOTED = ["((a,b),c);", "((a,c),b);", "((b,c),a);"]
+# The model, what sets the case apart, and how many replicates take about half a second.
 CASES = (
-    ("JC", "newton", 400_000),
-    ("K2P", "newton", 100_000),
-    ("JC+G", "newton", 100_000),
-    ("GTR+G", "newton", 20_000),
+    ("JC", "", 400_000),
+    ("JC", "clock, three taxa", 400_000),
+    ("JC", "gappy", 100_000),
     ("JC", "brent", 20_000),
+    ("K2P", "", 100_000),
+    ("JC+G", "", 100_000),
+    *((family, "", 20_000) for family in ("F81", "F84", "HKY", "T92", "TN93", "GTR")),
+    ("GTR+G", "", 20_000),
+    ("HKY+G", "gappy", 10_000),
+    ("HKY+G", "clock, three taxa", 50_000),
 )
 N_DATASETS = 3
 
 
-def star_data(model: str) -> list[phyloboot.Alignment]:
-    truth = "GTR+GC" if "GTR" in model else "JC+GC"
-    return list(phyloboot.read_alignments(evolve(STAR, 4, 1000, N_DATASETS, truth)))
+def star_data(model: str, kind: str = "") -> list[phyloboot.Alignment]:
+    if kind == "gappy":
+        return [gappy(STAR, 1000, seed) for seed in range(N_DATASETS)]
+    truth = "JC+GC" if model[:2] in ("JC", "K2") else "GTR+GC"
+    datasets = phyloboot.read_alignments(evolve(STAR, 4, 1000, N_DATASETS, truth))
+    return [data.select("abc" if "clock" in kind else "abcd") for data in datasets]
 
 
 def run() -> None:
-    for model, optimizer, replicates in CASES:
+    for model, kind, replicates in CASES:
         ours = theirs = 0.0
-        peer_replicates = 50 if "GTR" in model else 300
-        for alignment in star_data(model):
-            options = {"model": model, "optimizer": optimizer, "seed": 1, "threads": 1}
-            ours += (
-                seconds(phyloboot.infer, alignment, replicates=replicates, **options) / replicates
-            )
-            chain = time_seqboot(alignment.to_dict(), peer_replicates)
-            chain += time_baseml("outfile", peer_replicates, TREES, model)
-            theirs += chain / peer_replicates
-        row(f"{model}, {optimizer}", ours / N_DATASETS, theirs / N_DATASETS, "seqboot + baseml")
+        clock, some = "clock" in kind, 300 if replicates >= 100_000 else 50
+        options = {"model": model, "clock": clock, "seed": 1, "threads": 1}
+        options["optimizer"] = "brent" if kind == "brent" else "newton"
+        for data in star_data(model, kind):
+            ours += seconds(phyloboot.infer, data, replicates=replicates, **options) / replicates
+            chain = time_seqboot(data.to_dict(), some)
+            chain += time_baseml("outfile", some, ROOTED if clock else TREES, model, clock)
+            theirs += chain / some
+        job = f"{model}, {kind}".removesuffix(", ")
+        row(job, ours / N_DATASETS, theirs / N_DATASETS, "seqboot + baseml")
 
     alignment, tree = star_data("JC")[0], phyloboot.read_tree(TREES[0])
     time_seqboot(alignment.to_dict(), 1000)

@@ -3,8 +3,8 @@
 import sys
 
 import phyloboot
+from benchmarks.data import STAR
 from benchmarks.peers import evolve
-from benchmarks.quartet import STAR
 from benchmarks.timing import PHYLOBOOT, PRIMATES, command, row, seconds
 
 

@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 import phyloboot
+from benchmarks.data import random_tree
 from benchmarks.peers import MODELS
-from benchmarks.simulation import random_tree
 from benchmarks.timing import PHYLOBOOT, row
 
 EXAMPLES = (

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 import phyloboot
+from benchmarks.data import STAR, TREES, random_tree
 from benchmarks.peers import evolve, time_baseml, time_seqboot
-from benchmarks.quartet import STAR, TREES
-from benchmarks.simulation import random_tree
 from benchmarks.timing import PHYLOBOOT, command, row, seconds
 
 FIVE = "((a:0.1,b:0.1):0.03,c:0.1,(d:0.2,e:0.3):0.05);"

@@ -13,12 +13,14 @@ PRIMATES = Path(__file__).parent.parent / "data" / "primates.fasta"
 def seconds(
     job: Callable[..., object], *arguments: object, repeats: int = 3, **options: object
 ) -> float:
-    """The shortest wall-clock time of several runs."""
+    """The shortest wall-clock time of several runs, or of fewer once they have taken 3 s."""
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
         job(*arguments, **options)
         times.append(time.perf_counter() - start)
+        if sum(times) > 3:
+            break
     return min(times)
 
 
@@ -35,7 +37,10 @@ def readable(duration: float) -> str:
     return f"{duration * 1e6:.3g} µs"
 
 
+def ratio(value: float) -> str:
+    return f"{value:,.0f}x" if value >= 20 else f"{value:.1f}x" if value >= 2 else f"{value:.2f}x"
+
+
 def row(job: str, ours: float, peer: float, peer_name: str) -> None:
-    ratio = peer / ours
-    shown = f"{ratio:,.0f}x" if ratio >= 20 else f"{ratio:.2f}x"
-    print(f"| {job} | {readable(ours)} | {peer_name}: {readable(peer)} | {shown} |", flush=True)
+    cells = (job, readable(ours), f"{peer_name}: {readable(peer)}", ratio(peer / ours))
+    print("|", " | ".join(cells), "|", flush=True)

@@ -73,9 +73,9 @@ class Model:
 
     @cached_property
     def symmetry(self) -> Symmetry:
-        if self.frequencies != EQUAL or len(self.family.rate_names) > 1:
+        if self.frequencies != EQUAL or self.family.rate_classes not in (_ONE_RATE, _KAPPA):
             return "none"
-        return "transitions" if self.family.rate_names else "all"
+        return "transitions" if self.family.rate_classes == _KAPPA else "all"
 
     @property
     def n_free_parameters(self) -> int:

@@ -264,3 +264,13 @@ def test_one_odd_first_locus_and_a_file_named_twice_change_nothing(here):
         phyloboot.write_alignment(data.select("abcde" if number else "abcd"), f"loci/{number}.fa")
     result = phyloboot.scan(["loci", "./loci/2.fa"], model="JC", replicates=0)
     assert (result.taxa, result.statuses) == (list("abcde"), {"missing_taxon": 1, "ok": 3})
+
+
+def test_a_locus_named_like_a_formula_is_text_in_the_file_and_itself_in_the_library(here):
+    names = ["'=b", "'c", "-d", "=a"]
+    Path("loci").mkdir()
+    for name in names:
+        write_fasta(f"loci/{name}", genome((0, 300)))
+    result = phyloboot.scan("loci", model="JC", replicates=0, output="out")
+    cells = [line.split("\t")[0] for line in Path("out/scan.tsv").read_text().splitlines()[1:]]
+    assert (cells, result.loci["locus"].tolist()) == (["''=b", "'c", "'-d", "'=a"], names)

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import phyloboot
-from phyloboot.model import PAIRS
+from phyloboot.model import FAMILIES, PAIRS, Family
 
 REFERENCE = json.loads((DATA / "baseml_fits.json").read_text())
 GAPPY = REFERENCE["alignments"]["gappy"]["sequences"]
@@ -150,3 +150,14 @@ def test_rejected_trees_reach_the_best_of_many_random_starts(seed):
         starts = np.minimum(rng.lognormal(-3, 2, (100, 7)), 2)
         best = fit.likelihood.surface.maximize(starts, weights, equal)[1].max()
         assert fit.log_likelihood > best - 1e-5
+
+
+def test_a_new_family_takes_one_line(primates, here, monkeypatch):
+    """IQ-TREE's TIM ties AC to GT, and AT to CG."""
+    family = Family("TIM", (0, 1, 2, 2, 3, 0), ("kappa_AG", "kappa_AT", "kappa_CT"))
+    monkeypatch.setitem(FAMILIES, "TIM", family)
+    ours = phyloboot.infer(primates, model="TIM", replicates=20, seed=1)
+    write_fasta("data", primates.to_dict())
+    theirs = peer("iqtree2", "-s", "data", "-m", "TIM+F", "-T", 1, "-seed", 1, "-me", 1e-4)
+    best = float(re.search(r"BEST SCORE FOUND : (\S+)", theirs)[1])
+    assert ours.log_likelihood == pytest.approx(best, abs=0.01)

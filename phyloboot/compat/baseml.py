@@ -17,17 +17,16 @@ from phyloboot.compat.layout import fixed_file, labelled_rows, padded
 from phyloboot.compat.paml_trees import parse_tree_file, with_row_names
 from phyloboot.errors import InputError
 from phyloboot.inference.analysis import Analysis
+from phyloboot.inference.batch import Batch
 from phyloboot.inference.candidates import Candidates
 from phyloboot.inference.diagnostics import root_warning
 from phyloboot.inference.likelihood import Likelihood, Optima
 from phyloboot.inference.parameters import layout_of
 from phyloboot.inference.run import Run
-from phyloboot.inference.tree_tests import tree_tests
 from phyloboot.io.alignments import read_alignments
 from phyloboot.io.text import naming, read_text
 from phyloboot.model import Model
-from phyloboot.patterns import Array, Patterns
-from phyloboot.theory.selection import winning_shares
+from phyloboot.patterns import Patterns
 from phyloboot.topology import Topology
 from phyloboot.tree import Tree
 
@@ -111,7 +110,8 @@ class Baseml:
             for tree in self.trees_for(batch[0])
         ]
         optima = [block.likelihood.maximize(weights) for block in blocks]
-        values = np.column_stack([each.log_likelihoods for each in optima])
+        fits = Batch(weights, [block.likelihood for block in blocks], optima)
+        values = fits.log_likelihoods
         if not np.isfinite(values).all():
             raise InputError("The data are impossible with the fixed lengths or rates: some are 0.")
         texts = [
@@ -126,9 +126,7 @@ class Baseml:
         ]
         tables, endings = [""] * len(batch), ["\n"] * len(batch)
         if len(blocks) > 1:
-            tables, endings = map(
-                list, zip(*self.comparisons(blocks, optima, weights, values), strict=True)
-            )
+            tables, endings = map(list, zip(*self.comparisons(blocks, fits), strict=True))
         numbers = range(done + 1, done + len(batch) + 1)
         titles = [f"\n\nData set {number:4}\n" * numbered for number in numbers]
         added = {
@@ -144,21 +142,13 @@ class Baseml:
             added["lnf"] = self.site_table(batch[-1], blocks, optima)
         return added
 
-    def comparisons(
-        self, blocks: list[mlb.TreeBlock], optima: list[Optima], weights: Array, values: Array
-    ) -> Iterator[tuple[str, str]]:
+    def comparisons(self, blocks: list[mlb.TreeBlock], fits: Batch) -> Iterator[tuple[str, str]]:
         """For each data set, its table in mlb and the end of its line in rst1."""
-        pairs = zip(blocks, optima, strict=True)
-        logs = np.stack(
-            [b.likelihood.pattern_log_likelihoods(o.parameters, weights) for b, o in pairs], 1
-        )
-        for own_logs, counts, totals, wins in zip(
-            logs, weights, values, winning_shares(values), strict=True
+        for totals, wins, tests in zip(
+            fits.log_likelihoods, fits.wins, fits.tests(RESAMPLES), strict=True
         ):
-            seen, count = counts > 0, 0 if (counts % 1).any() else RESAMPLES
-            tests = tree_tests(own_logs[:, seen], counts[seen], count, Run(), multiscale=False)
+            count, tied = RESAMPLES * ("rell" in tests), np.flatnonzero(wins).tolist()
             tests = {"rell": wins, "p_sh": -np.ones(len(wins))} | tests
-            tied = np.flatnonzero(wins).tolist()
             ending = f"\t{tied[0] + 1}\t{blocks[tied[0]].newick}" * self.has_header
             ending += f"{tied[0] + 1:3} {totals[tied[0]]:12.6f}" + "".join(
                 f" {p:5.3f}" for p in tests["rell"]

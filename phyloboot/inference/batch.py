@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,8 @@ from phyloboot import _core
 from phyloboot.inference.bootstrap import Race
 from phyloboot.inference.likelihood import Likelihood, Optima
 from phyloboot.inference.posterior import Priors, log_marginals
+from phyloboot.inference.run import Run
+from phyloboot.inference.tree_tests import tree_tests
 from phyloboot.model import Model
 from phyloboot.patterns import Array, Patterns
 from phyloboot.theory.selection import winning_shares
@@ -25,7 +27,7 @@ class Batch:
     weights: Array
     likelihoods: list[Likelihood]
     optima: list[Optima]
-    brent: bool
+    brent: bool = False
 
     @classmethod
     def fit(
@@ -70,6 +72,14 @@ class Batch:
 
     def lengths(self, tree: int) -> Array:
         return self.likelihoods[tree].branch_lengths(self.optima[tree].parameters)
+
+    def tests(self, resamples: int) -> Iterator[dict[str, Array]]:
+        """For each data set, RELL and the KH and SH tests. Fractional counts get only KH."""
+        pairs = zip(self.likelihoods, self.optima, strict=True)
+        logs = [each.pattern_log_likelihoods(o.parameters, self.weights) for each, o in pairs]
+        for values, counts in zip(np.stack(logs, 1), self.weights, strict=True):
+            seen, count = counts > 0, 0 if (counts % 1).any() else resamples
+            yield tree_tests(values[:, seen], counts[seen], count, Run(), multiscale=False)
 
     def log_marginals(self, priors: Priors) -> Array:
         """(data sets, candidates)"""

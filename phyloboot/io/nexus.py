@@ -1,12 +1,15 @@
-"""NEXUS alignments, through DendroPy."""
+"""NEXUS alignments."""
 
 from __future__ import annotations
 
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from phyloboot.alignment import LETTERS, Alignment
 from phyloboot.errors import InputError
@@ -19,6 +22,7 @@ COMMENT_OR_QUOTE = re.compile(
 BLOCK = re.compile(
     r"\bbegin\s+(taxa|data|characters)\s*;.*?(?:;\s*end(?:block)?\s*;|\Z)", re.I | re.S
 )
+NAMED_LINE = re.compile(r"^[ \t]*(?:'((?:[^'\n]|'')*)'|(\S+))(.*)", re.M)
 
 
 def without_comments(text: str) -> str:
@@ -62,9 +66,6 @@ def _setting(name: str, settings: str) -> str:
 
 
 def _read_matrix(matrix: str, settings: str, n_taxa: str, first_line: int) -> Alignment:
-    """DendroPy gets the matrix under a plain header, as it knows only some of the settings."""
-    import dendropy
-
     if unsupported := re.search(r"\b(transpose|equate|nolabels)\b", settings, re.I):
         raise InputError(f"FORMAT {unsupported[0]} is not supported. Export the data without it.")
     n_sites = _setting("nchar", settings)
@@ -75,8 +76,14 @@ def _read_matrix(matrix: str, settings: str, n_taxa: str, first_line: int) -> Al
     missing = _setting("missing", settings) + _setting("gap", settings)
     match = _setting("matchchar", settings)[:1] or ("%" if "." in missing else ".")
     interleaved = re.search(r"\binterleaved?\b(?!\s*=\s*no)", settings, re.I)
+    rows = _named_lines(matrix.partition(";")[0], bool(interleaved))
+    if len(rows) == int(n_taxa) and {len(row) for row in rows.values()} == {int(n_sites)}:
+        with suppress(InputError):  # DendroPy knows the rarer signs
+            return _from_rows(rows, missing, match)
     if not interleaved and set(missing) <= set("-?") and _lacks_later_names(matrix, n_taxa):
         return next(read_phylip(f"{n_taxa} {n_sites} I\n{matrix.partition(';')[0]}".encode()))
+    # DendroPy gets the matrix under a plain header, as it knows only some of the settings.
+    import dendropy
 
     class Matrix(dendropy.DnaCharacterMatrix):
         datatype_alphabet = _alphabet(missing)
@@ -87,7 +94,7 @@ def _read_matrix(matrix: str, settings: str, n_taxa: str, first_line: int) -> Al
     )
     with library_errors("NEXUS", "Check NTAX, NCHAR and INTERLEAVE against the matrix."):
         names = dendropy.TaxonNamespace(is_case_sensitive=True)
-        (rows,) = dendropy.dataio.get_reader(
+        (parsed,) = dendropy.dataio.get_reader(
             "nexus", preserve_underscores=True, case_sensitive_taxon_labels=True
         ).read_char_matrices(
             io.StringIO(text + "\n" * first_line + matrix + "\n; end;"),
@@ -95,13 +102,36 @@ def _read_matrix(matrix: str, settings: str, n_taxa: str, first_line: int) -> Al
             char_matrix_factory=lambda _, **options: Matrix(**options),
             state_alphabet_factory=dendropy.StateAlphabet,
         )
-        alignment = from_dendropy(rows)
+        alignment = from_dendropy(parsed)
     if (alignment.n_taxa, alignment.n_sites) != (int(n_taxa), int(n_sites)):
         raise InputError(
             f"The block declares NTAX={n_taxa} and NCHAR={n_sites}, but has {alignment.n_taxa} "
             f"sequences of {alignment.n_sites} sites. Correct it, and give no name twice."
         )
     return alignment
+
+
+def _named_lines(matrix: str, interleaved: bool) -> dict[str, str]:
+    """The rows, if each line is a name and its bases. That is the usual layout, which DendroPy
+    would read a hundred times more slowly."""
+    pieces: dict[str, list[str]] = {}
+    for quoted, bare, bases in NAMED_LINE.findall(matrix):
+        name = quoted.replace("''", "'") or bare
+        if name in pieces and not interleaved:
+            return {}
+        pieces.setdefault(name, []).append(bases)
+    return {name: "".join("".join(row).split()) for name, row in pieces.items()}
+
+
+def _from_rows(rows: dict[str, str], missing: str, match: str) -> Alignment:
+    for sign in {*missing.upper(), *missing.lower()} - set("-?NnXx"):
+        rows = {name: row.replace(sign, "?") for name, row in rows.items()}
+    first = np.frombuffer(next(iter(rows.values())).encode("ascii", "replace"), "S1")
+    for name, row in rows.items():
+        if match in row and row.isascii():
+            letters = np.frombuffer(row.encode(), "S1")
+            rows[name] = np.where(letters == match.encode(), first, letters).tobytes().decode()
+    return Alignment.from_sequences(rows.items())
 
 
 def _lacks_later_names(matrix: str, n_taxa: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,12 @@ from numpy.typing import NDArray
 
 from phyloboot.patterns import Array
 
+FORMULA = re.compile(r"'*[-=+@\t\r]")
+
 
 def text_cell(text: str) -> str:
     """Quoted where it must be, and never a formula to a spreadsheet."""
-    if text.startswith(("=", "+", "-", "@")):
-        text = "'" + text
+    text = "'" * bool(FORMULA.match(text)) + text
     cell = io.StringIO()
     csv.writer(cell, delimiter="\t").writerow([text])
     return cell.getvalue().removesuffix("\r\n") if text else ""
@@ -70,7 +72,12 @@ def read_table(
         names = next(csv.reader(file, delimiter="\t"))
         kinds = [(n, object if n in texts else int if n in integers else float) for n in names]
         rows = np.loadtxt(file, kinds, delimiter="\t", quotechar='"', comments=None, ndmin=1)
-    return {name: rows[name].astype(str) if name in texts else rows[name].copy() for name in names}
+    return {name: _texts(rows[name]) if name in texts else rows[name].copy() for name in names}
+
+
+def _texts(cells: NDArray[np.object_]) -> NDArray[np.str_]:
+    """Without the mark that `text_cell` puts before a formula."""
+    return np.array([x.removeprefix("'") if FORMULA.match(x) else x for x in cells.tolist()], str)
 
 
 def consel_text(values: Array, counts: Array | None) -> bytes:

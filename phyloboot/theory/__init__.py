@@ -3,23 +3,7 @@
 All of it works on plain arrays. `phyloboot.theory.bounds` holds the stability bounds.
 """
 
-from importlib import import_module
-from typing import Any
+import lazy_loader
 
-_HOMES = {
-    "PROBLEMS": "problems",
-    "SupportLaw": "laws",
-    "analytic_support": "normal",
-    "model_support": "selection",
-    "star_tail": "star",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    """On first use, since `infer` needs one of these and cannot wait for SciPy."""
-    if name == "bounds":
-        return import_module(f"{__name__}.bounds")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+# On first use, since `infer` needs one of these names and cannot wait for SciPy.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
