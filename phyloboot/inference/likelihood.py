@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phyloboot import _core
-from phyloboot.inference.parameters import LENGTH_FACTORS, layout_of
+from phyloboot.inference.parameters import STARTS, layout_of
+from phyloboot.inference.starts import LONGEST_START, cold, lopsided
 from phyloboot.limits import MAX_TAXA_TIMES_PATTERNS, check_limit, check_memory
 from phyloboot.model import Model
 from phyloboot.patterns import Array, Patterns
@@ -16,8 +17,6 @@ from phyloboot.topology import Topology
 
 # Below this cost, several starts run side by side in one vector for about the price of one.
 CHEAP = 6000
-# A longer branch is no place to start from: the likelihood may be flat there.
-LONGEST_START = 3.0
 # Local optima are common on fewer sites than this, or with a longer branch than this.
 ROUGH_SITES, ROUGH_LENGTH = 150, 1.0
 # The square of a slope in units of its guessed error.
@@ -114,26 +113,8 @@ class Likelihood:
         return strained
 
     def lopsided_starts(self, weights: Array) -> Array:
-        """A tree that the data reject collapses towards a star, and has an optimum for each place
-        where its centre can sit. These starts put the centre near each of some tips in turn,
-        stretch the tree, or scatter its lengths."""
-        n_taxa, n_tree = self.topology.n_taxa, self.n_tree_parameters
-        usual = self.cold_starts(weights)
-        stretched = usual.copy()
-        if self.topology.rooted:
-            stretched[:, :, n_tree - 1] *= 8
-            stretched[:, :, : n_tree - 1] **= 0.1
-            return stretched
-        stretched[:, :, :n_tree] *= 4
-        tips = np.arange(n_taxa)[:: (n_taxa + 11) // 12]
-        centred = usual[:, np.arange(len(tips)) % 2 * 3]
-        centred[:, :, :n_tree] = 4 * usual[:, :1, :n_tree]
-        centred[:, :, n_taxa:n_tree] *= 0.01
-        centred[:, np.arange(len(tips)), tips] *= 0.01
-        scattered = usual[:, np.arange(8) % usual.shape[1]]
-        factors = np.random.default_rng(0).lognormal(0, 1.5, (8, n_tree))  # the same every time
-        scattered[:, :, :n_tree] = np.minimum(usual[:, :1, :n_tree] * factors, LONGEST_START)
-        return np.concatenate([centred, stretched, scattered], axis=1)
+        """(rows, starts, parameters), for trees that the data reject."""
+        return lopsided(self.cold_starts(weights), self.topology, self.n_tree_parameters)
 
     def is_rough(self, optima: Array, weights: Array) -> NDArray[np.bool_]:
         """Whether data like each row of weights may well give plateaus and local optima."""
@@ -142,24 +123,10 @@ class Likelihood:
 
     def cold_starts(self, weights: Array) -> Array:
         """(rows, starts, parameters)"""
-        n_starts, n_tree = len(LENGTH_FACTORS), self.n_tree_parameters
+        n_starts = len(STARTS)
         if self.surface.cost > CHEAP:
             n_starts = 2 if self.layout.has_two_modes else 1
-        starts = np.empty((len(weights), n_starts, n_tree + self.layout.size))
-        variable_share = _core.weighted_means(weights, self.patterns.variable)
-        # Variable sites evolve faster by 1 / (1 - p), and must not start out saturated.
-        longest = 0.5 * (1 - (self.model.p_invariable or 0))
-        tree_length = (variable_share + 1e-4) / (1.1 - variable_share)
-        lengths = np.minimum(tree_length / n_tree, longest)[:, None] * LENGTH_FACTORS[:n_starts]
-        starts[:, :, :n_tree] = lengths[:, :, None]
-        if self.topology.rooted:
-            sizes = np.array([*map(int.bit_count, self.topology.branches), self.topology.n_taxa])
-            fractions = (sizes[:-1] - 1) / (sizes[self.topology.parents] - 1)
-            starts[:, :, : n_tree - 1] = np.sqrt(fractions[self.topology.n_taxa :])
-        if self.layout.size:
-            frequencies = self.layout.base_frequencies(self.patterns, weights)
-            self.layout.fill_starts(starts[:, :, n_tree:], variable_share, frequencies)
-        return starts
+        return cold(self.patterns, self.topology, self.layout, weights, n_starts)
 
     def warm_starts(self, parameters: Array, weights: Array) -> tuple[Array, Array | None]:
         """For data like each row of `weights`: where to start, and the inverse curvature there."""

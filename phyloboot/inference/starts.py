@@ -1,0 +1,57 @@
+"""Where fits start from. Starts come as arrays of (data sets, starts, parameters)."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from phyloboot import _core
+from phyloboot.inference.parameters import LENGTH_FACTORS, Layout
+from phyloboot.patterns import Array, Patterns
+from phyloboot.topology import Topology
+
+# A longer branch is no place to start from: the likelihood may be flat there.
+LONGEST_START = 3.0
+
+
+def cold(
+    patterns: Patterns, topology: Topology, layout: Layout, weights: Array, n_starts: int
+) -> Array:
+    """Even branches, as long as the share of variable sites suggests, and usual model values."""
+    n_tree = len(topology.clades) + (1 if topology.rooted else topology.n_taxa)
+    starts = np.empty((len(weights), n_starts, n_tree + layout.size))
+    variable_share = _core.weighted_means(weights, patterns.variable)
+    # Variable sites evolve faster by 1 / (1 - p), and must not start out saturated.
+    longest = 0.5 * (1 - (layout.model.p_invariable or 0))
+    tree_length = (variable_share + 1e-4) / (1.1 - variable_share)
+    lengths = np.minimum(tree_length / n_tree, longest)[:, None] * LENGTH_FACTORS[:n_starts]
+    starts[:, :, :n_tree] = lengths[:, :, None]
+    if topology.rooted:
+        sizes = np.array([*map(int.bit_count, topology.branches), topology.n_taxa])
+        fractions = (sizes[:-1] - 1) / (sizes[topology.parents] - 1)
+        starts[:, :, : n_tree - 1] = np.sqrt(fractions[topology.n_taxa :])
+    if layout.size:
+        frequencies = layout.base_frequencies(patterns, weights)
+        layout.fill_starts(starts[:, :, n_tree:], variable_share, frequencies)
+    return starts
+
+
+def lopsided(usual: Array, topology: Topology, n_tree: int) -> Array:
+    """A tree that the data reject collapses towards a star, and has an optimum for each place
+    where its centre can sit. These variants of the cold starts put the centre near each of some
+    tips in turn, stretch the tree, or scatter its lengths."""
+    n_taxa = topology.n_taxa
+    stretched = usual.copy()
+    if topology.rooted:
+        stretched[:, :, n_tree - 1] *= 8
+        stretched[:, :, : n_tree - 1] **= 0.1
+        return stretched
+    stretched[:, :, :n_tree] *= 4
+    tips = np.arange(n_taxa)[:: (n_taxa + 11) // 12]
+    centred = usual[:, np.arange(len(tips)) % 2 * 3]
+    centred[:, :, :n_tree] = 4 * usual[:, :1, :n_tree]
+    centred[:, :, n_taxa:n_tree] *= 0.01
+    centred[:, np.arange(len(tips)), tips] *= 0.01
+    scattered = usual[:, np.arange(8) % usual.shape[1]]
+    factors = np.random.default_rng(0).lognormal(0, 1.5, (8, n_tree))  # the same every time
+    scattered[:, :, :n_tree] = np.minimum(usual[:, :1, :n_tree] * factors, LONGEST_START)
+    return np.concatenate([centred, stretched, scattered], axis=1)
