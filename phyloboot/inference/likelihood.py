@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from phyloboot import _core
 from phyloboot.inference.parameters import STARTS, layout_of
-from phyloboot.inference.starts import LONGEST_START, cold, lopsided
+from phyloboot.inference.starts import LONGEST_START, cold, distant, lopsided
 from phyloboot.limits import MAX_TAXA_TIMES_PATTERNS, check_limit, check_memory
 from phyloboot.model import Model
 from phyloboot.patterns import Array, Patterns
@@ -19,8 +19,12 @@ from phyloboot.topology import Topology
 CHEAP = 6000
 # Local optima are common on fewer sites than this, or with a longer branch than this.
 ROUGH_SITES, ROUGH_LENGTH = 150, 1.0
+# With this many variable sites, for each parameter or in all, a distant optimum is rarely best.
+VARIABLE_PER_PARAMETER, VARIABLE_SITES = 3, 30
 # The square of a slope in units of its guessed error.
 STRAIN = 1.0
+# Distant starts climb only until this much seems left, which halves their cost.
+SCOUTING_SLACK = 1e-4
 
 
 class Optima(NamedTuple):
@@ -61,15 +65,24 @@ class Likelihood:
         return Likelihood, (self.patterns, self.topology, self.model, self.fixed)
 
     def maximize(self, weights: Array, *, brent: bool = False) -> Optima:
-        """Fit each row of weights from several fixed starts, and keep the best."""
+        """Fit each row of weights from several fixed starts, and keep the best.
+
+        Brent's method strides far from its starts. The fast optimiser climbs the nearest hill,
+        so on rough and vague data it gets distant starts as well.
+        """
         best = self._best_of(self.cold_starts(weights), weights, brent)
         if self.surface.cost > CHEAP:
             return best
-        rows = np.flatnonzero(self._is_strained(best.parameters, weights))
+        rough = self.is_rough(best.parameters, weights)
+        rows = np.flatnonzero(rough | self._is_strained(best.parameters, weights))
+        if not len(rows):
+            return best
+        best.improve(rows, self._best_of(self.lopsided_starts(weights[rows]), weights[rows], brent))
+        if brent or not rough.any():
+            return best
+        rows = np.flatnonzero(rough & self._is_vague(best.parameters, weights))
         if len(rows):
-            best.improve(
-                rows, self._best_of(self.lopsided_starts(weights[rows]), weights[rows], brent)
-            )
+            best.improve(rows, self._reopened(best.parameters[rows], weights[rows]))
         return best
 
     def refit(
@@ -87,21 +100,37 @@ class Likelihood:
             best.improve(rows, self.maximize(weights[rows], brent=brent))
         return best
 
-    def _best_of(self, starts: Array, weights: Array, brent: bool) -> Optima:
+    def _best_of(self, starts: Array, weights: Array, brent: bool, slack: float = 0.0) -> Optima:
         n_rows, n_starts, n_parameters = starts.shape
         if self.fixed is not None:
             starts[:, :, : self.n_tree_parameters] = self.fixed
         frequencies = self.layout.base_frequencies(self.patterns, weights)
         parameters, values, _ = self.surface.maximize(
-            starts.reshape(-1, n_parameters), weights, frequencies, brent=brent
+            starts.reshape(-1, n_parameters), weights, frequencies, brent=brent, slack=slack
         )
         best = values.reshape(n_rows, n_starts).argmax(axis=1)
         best += np.arange(0, len(values), n_starts)
         return Optima(parameters.take(best, axis=0), values.take(best))
 
+    def _reopened(self, optima: Array, weights: Array) -> Optima:
+        """The best of each optimum and of those that distant starts lead to."""
+        starts = distant(self.patterns, self.topology, self.layout, weights, optima)
+        starts = starts.clip(self.surface.lower, self.surface.upper)
+        scouted = self._best_of(starts, weights, False, SCOUTING_SLACK).parameters
+        found = self._best_of(np.stack([optima, scouted], axis=1), weights, False).parameters
+        # Brent's steps grow until lnL falls, so they cross plateaus on which Newton's stop.
+        return self._best_of(found[:, None], weights, True)
+
+    def _is_vague(self, optima: Array, weights: Array) -> NDArray[np.bool_]:
+        """Whether each row says so little that quite different values may explain it as well."""
+        n_variable = weights.sum(axis=1, where=self.patterns.variable)
+        longest = self.branch_lengths(optima).max(axis=1)
+        enough = min(VARIABLE_PER_PARAMETER * optima.shape[1], VARIABLE_SITES)
+        return (n_variable < enough) | (longest > ROUGH_LENGTH)
+
     def _is_strained(self, optima: Array, weights: Array) -> NDArray[np.bool_]:
-        """Whether each fit is rough, or has collapsed with long branches or under a steep slope."""
-        strained = self.is_rough(optima, weights)
+        """Whether each fit has collapsed, with long branches or under a steep slope."""
+        strained = np.zeros(len(optima), bool)
         tree = slice(self.n_tree_parameters)
         if (optima[:, tree] == float(self.topology.rooted)).any():
             frequencies = self.layout.base_frequencies(self.patterns, weights)

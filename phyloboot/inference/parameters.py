@@ -6,6 +6,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phyloboot import _core
 from phyloboot.errors import InputError
@@ -81,11 +82,29 @@ class Layout:
     def fill_starts(self, starts: Array, variable_share: Array, frequencies: Array) -> None:
         """Write cold starts into (data sets, starts, size)."""
         starts[...] = self._starts[: starts.shape[1]]
+        self.adapt(starts, variable_share, frequencies)
+
+    def adapt(self, starts: Array, variable_share: Array, frequencies: Array) -> None:
+        """Give starts each data set's frequencies, and scale +I to its constant sites."""
         if self.model.frequency_source == "fitted":
             n_classes = self.frequencies.stop - self.frequencies.start
             starts[:, :, self.frequencies] = 0.99 * frequencies[:, None, :n_classes] + 1e-3
         if self.model.p_invariable is None:
             starts[:, :, self.invariable] *= 1 - variable_share[:, None]
+
+    def random_values(self, random: np.random.Generator, count: int) -> Array:
+        """Starts, yet to be adapted, that favour very unequal rates among bases and among sites."""
+        values = random.random((count, self.size))
+        values[:, self.rates] **= 6
+        values[:, self.shape : self.invariable] **= 3
+        values[:, self.invariable :] **= 0.5
+        return values
+
+    def ends(self) -> tuple[NDArray[np.intp], Array]:
+        """Places and values for starts, yet to be adapted: all but frequencies, low and high."""
+        places = np.r_[self.rates, self.shape : self.size]
+        high = np.where(places < self.rates.stop, 100.0, 1.0)  # a rate is high beside the others
+        return np.tile(places, 2), np.concatenate([0 * high, high])
 
     @property
     def names(self) -> list[str]:

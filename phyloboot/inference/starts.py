@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 from phyloboot import _core
@@ -11,6 +13,8 @@ from phyloboot.topology import Topology
 
 # A longer branch is no place to start from: the likelihood may be flat there.
 LONGEST_START = 3.0
+# A distant start stays this far from a length or a rate of 0, which may rule out the data.
+MARGIN = 1e-3
 
 
 def cold(
@@ -55,3 +59,58 @@ def lopsided(usual: Array, topology: Topology, n_tree: int) -> Array:
     factors = np.random.default_rng(0).lognormal(0, 1.5, (8, n_tree))  # the same every time
     scattered[:, :, :n_tree] = np.minimum(usual[:, :1, :n_tree] * factors, LONGEST_START)
     return np.concatenate([centred, stretched, scattered], axis=1)
+
+
+def distant(
+    patterns: Patterns, topology: Topology, layout: Layout, weights: Array, optima: Array
+) -> Array:
+    """On few sites the best optimum is often an extreme one, with a rate or alpha at a bound and
+    branches so long that only the rarest changes are not saturated. No climb from moderate values
+    leads there. These starts keep part of each optimum, or none of it, and throw the rest far.
+    They may lie beyond the bounds."""
+    n_tree = optima.shape[1] - layout.size
+    factors, values = _throws(n_tree, topology.rooted, layout)
+    thrown = np.repeat(values[None], len(optima), axis=0)
+    frequencies = layout.base_frequencies(patterns, weights)
+    layout.adapt(
+        thrown[:, :, n_tree:], _core.weighted_means(weights, patterns.variable), frequencies
+    )
+    starts = np.where(factors > 0, factors * optima[:, None], thrown)
+    tree, model = starts[:, :, :n_tree], starts[:, :, n_tree:]
+    np.maximum(tree, MARGIN, out=tree)
+    if topology.rooted:
+        tree[:, :, :-1] = np.minimum(tree[:, :, :-1], 1 - MARGIN)
+    for shares in (model[:, :, layout.rates], model[:, :, layout.frequencies]):
+        np.maximum(shares / shares.sum(axis=2, keepdims=True), MARGIN, out=shares)
+    return starts
+
+
+@lru_cache(maxsize=256)
+def _throws(n_tree: int, rooted: bool, layout: Layout) -> tuple[Array, Array]:
+    """For each distant start and parameter, a factor on the fitted value, and a value to take
+    its place where that factor is 0."""
+    random = np.random.default_rng(0)  # the same every time
+    n = n_tree + layout.size
+    lengths = slice(n_tree - 1 if rooted else 0, n_tree)
+    keep_model = (np.arange(n) >= n_tree).astype(float)
+    stretch_tree = 1 - keep_model
+    stretch_tree[lengths] = 10
+    blocks = [np.tile(keep_model, (min(3 * n_tree // 2, 16), 1))]
+    if layout.size:
+        blocks += [np.tile(stretch_tree, (8, 1)), np.zeros((min(2 * n, 24), n))]
+    factors = np.vstack(blocks)
+
+    values = random.random(factors.shape)
+    values[:, : lengths.start] **= 2
+    values[:, lengths] = 0.03 * 400 ** values[:, lengths]
+    if not rooted:
+        values[:, lengths] *= random.random((len(values), n_tree)) > 0.25
+    values[:, n_tree:] = layout.random_values(random, len(values))
+
+    # Each of the model's values at either end, with the others as fitted and the tree stretched.
+    places, ends = layout.ends()
+    single = np.arange(n) == n_tree + places[:, None]
+    return (
+        np.vstack([factors, (keep_model + stretch_tree) * ~single]),
+        np.vstack([values, single * ends[:, None]]),
+    )
