@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phyloboot import _core
-from phyloboot.inference.parameters import LENGTH_FACTORS, layout_of
+from phyloboot.inference.parameters import STARTS, layout_of
+from phyloboot.inference.starts import LONGEST_START, cold, distant, lopsided
 from phyloboot.limits import MAX_TAXA_TIMES_PATTERNS, check_limit, check_memory
 from phyloboot.model import Model
 from phyloboot.patterns import Array, Patterns
@@ -16,12 +17,14 @@ from phyloboot.topology import Topology
 
 # Below this cost, several starts run side by side in one vector for about the price of one.
 CHEAP = 6000
-# A longer branch is no place to start from: the likelihood may be flat there.
-LONGEST_START = 3.0
 # Local optima are common on fewer sites than this, or with a longer branch than this.
 ROUGH_SITES, ROUGH_LENGTH = 150, 1.0
+# With this many variable sites, for each parameter or in all, a distant optimum is rarely best.
+VARIABLE_PER_PARAMETER, VARIABLE_SITES = 3, 30
 # The square of a slope in units of its guessed error.
 STRAIN = 1.0
+# Distant starts climb only until this much seems left, which halves their cost.
+SCOUTING_SLACK = 1e-4
 
 
 class Optima(NamedTuple):
@@ -62,15 +65,24 @@ class Likelihood:
         return Likelihood, (self.patterns, self.topology, self.model, self.fixed)
 
     def maximize(self, weights: Array, *, brent: bool = False) -> Optima:
-        """Fit each row of weights from several fixed starts, and keep the best."""
+        """Fit each row of weights from several fixed starts, and keep the best.
+
+        Brent's method strides far from its starts. The fast optimiser climbs the nearest hill,
+        so on rough and vague data it gets distant starts as well.
+        """
         best = self._best_of(self.cold_starts(weights), weights, brent)
         if self.surface.cost > CHEAP:
             return best
-        rows = np.flatnonzero(self._is_strained(best.parameters, weights))
+        rough = self.is_rough(best.parameters, weights)
+        rows = np.flatnonzero(rough | self._is_strained(best.parameters, weights))
+        if not len(rows):
+            return best
+        best.improve(rows, self._best_of(self.lopsided_starts(weights[rows]), weights[rows], brent))
+        if brent or not rough.any():
+            return best
+        rows = np.flatnonzero(rough & self._is_vague(best.parameters, weights))
         if len(rows):
-            best.improve(
-                rows, self._best_of(self.lopsided_starts(weights[rows]), weights[rows], brent)
-            )
+            best.improve(rows, self._reopened(best.parameters[rows], weights[rows]))
         return best
 
     def refit(
@@ -88,21 +100,37 @@ class Likelihood:
             best.improve(rows, self.maximize(weights[rows], brent=brent))
         return best
 
-    def _best_of(self, starts: Array, weights: Array, brent: bool) -> Optima:
+    def _best_of(self, starts: Array, weights: Array, brent: bool, slack: float = 0.0) -> Optima:
         n_rows, n_starts, n_parameters = starts.shape
         if self.fixed is not None:
             starts[:, :, : self.n_tree_parameters] = self.fixed
         frequencies = self.layout.base_frequencies(self.patterns, weights)
         parameters, values, _ = self.surface.maximize(
-            starts.reshape(-1, n_parameters), weights, frequencies, brent=brent
+            starts.reshape(-1, n_parameters), weights, frequencies, brent=brent, slack=slack
         )
         best = values.reshape(n_rows, n_starts).argmax(axis=1)
         best += np.arange(0, len(values), n_starts)
         return Optima(parameters.take(best, axis=0), values.take(best))
 
+    def _reopened(self, optima: Array, weights: Array) -> Optima:
+        """The best of each optimum and of those that distant starts lead to."""
+        starts = distant(self.patterns, self.topology, self.layout, weights, optima)
+        starts = starts.clip(self.surface.lower, self.surface.upper)
+        scouted = self._best_of(starts, weights, False, SCOUTING_SLACK).parameters
+        found = self._best_of(np.stack([optima, scouted], axis=1), weights, False).parameters
+        # Brent's steps grow until lnL falls, so they cross plateaus on which Newton's stop.
+        return self._best_of(found[:, None], weights, True)
+
+    def _is_vague(self, optima: Array, weights: Array) -> NDArray[np.bool_]:
+        """Whether each row says so little that quite different values may explain it as well."""
+        n_variable = weights.sum(axis=1, where=self.patterns.variable)
+        longest = self.branch_lengths(optima).max(axis=1)
+        enough = min(VARIABLE_PER_PARAMETER * optima.shape[1], VARIABLE_SITES)
+        return (n_variable < enough) | (longest > ROUGH_LENGTH)
+
     def _is_strained(self, optima: Array, weights: Array) -> NDArray[np.bool_]:
-        """Whether each fit is rough, or has collapsed with long branches or under a steep slope."""
-        strained = self.is_rough(optima, weights)
+        """Whether each fit has collapsed, with long branches or under a steep slope."""
+        strained = np.zeros(len(optima), bool)
         tree = slice(self.n_tree_parameters)
         if (optima[:, tree] == float(self.topology.rooted)).any():
             frequencies = self.layout.base_frequencies(self.patterns, weights)
@@ -114,26 +142,8 @@ class Likelihood:
         return strained
 
     def lopsided_starts(self, weights: Array) -> Array:
-        """A tree that the data reject collapses towards a star, and has an optimum for each place
-        where its centre can sit. These starts put the centre near each of some tips in turn,
-        stretch the tree, or scatter its lengths."""
-        n_taxa, n_tree = self.topology.n_taxa, self.n_tree_parameters
-        usual = self.cold_starts(weights)
-        stretched = usual.copy()
-        if self.topology.rooted:
-            stretched[:, :, n_tree - 1] *= 8
-            stretched[:, :, : n_tree - 1] **= 0.1
-            return stretched
-        stretched[:, :, :n_tree] *= 4
-        tips = np.arange(n_taxa)[:: (n_taxa + 11) // 12]
-        centred = usual[:, np.arange(len(tips)) % 2 * 3]
-        centred[:, :, :n_tree] = 4 * usual[:, :1, :n_tree]
-        centred[:, :, n_taxa:n_tree] *= 0.01
-        centred[:, np.arange(len(tips)), tips] *= 0.01
-        scattered = usual[:, np.arange(8) % usual.shape[1]]
-        factors = np.random.default_rng(0).lognormal(0, 1.5, (8, n_tree))  # the same every time
-        scattered[:, :, :n_tree] = np.minimum(usual[:, :1, :n_tree] * factors, LONGEST_START)
-        return np.concatenate([centred, stretched, scattered], axis=1)
+        """(rows, starts, parameters), for trees that the data reject."""
+        return lopsided(self.cold_starts(weights), self.topology, self.n_tree_parameters)
 
     def is_rough(self, optima: Array, weights: Array) -> NDArray[np.bool_]:
         """Whether data like each row of weights may well give plateaus and local optima."""
@@ -142,24 +152,10 @@ class Likelihood:
 
     def cold_starts(self, weights: Array) -> Array:
         """(rows, starts, parameters)"""
-        n_starts, n_tree = len(LENGTH_FACTORS), self.n_tree_parameters
+        n_starts = len(STARTS)
         if self.surface.cost > CHEAP:
             n_starts = 2 if self.layout.has_two_modes else 1
-        starts = np.empty((len(weights), n_starts, n_tree + self.layout.size))
-        variable_share = _core.weighted_means(weights, self.patterns.variable)
-        # Variable sites evolve faster by 1 / (1 - p), and must not start out saturated.
-        longest = 0.5 * (1 - (self.model.p_invariable or 0))
-        tree_length = (variable_share + 1e-4) / (1.1 - variable_share)
-        lengths = np.minimum(tree_length / n_tree, longest)[:, None] * LENGTH_FACTORS[:n_starts]
-        starts[:, :, :n_tree] = lengths[:, :, None]
-        if self.topology.rooted:
-            sizes = np.array([*map(int.bit_count, self.topology.branches), self.topology.n_taxa])
-            fractions = (sizes[:-1] - 1) / (sizes[self.topology.parents] - 1)
-            starts[:, :, : n_tree - 1] = np.sqrt(fractions[self.topology.n_taxa :])
-        if self.layout.size:
-            frequencies = self.layout.base_frequencies(self.patterns, weights)
-            self.layout.fill_starts(starts[:, :, n_tree:], variable_share, frequencies)
-        return starts
+        return cold(self.patterns, self.topology, self.layout, weights, n_starts)
 
     def warm_starts(self, parameters: Array, weights: Array) -> tuple[Array, Array | None]:
         """For data like each row of `weights`: where to start, and the inverse curvature there."""
