@@ -6,8 +6,7 @@ cdef int[6] PAIR_SECOND = [1, 2, 3, 2, 3, 3]
 cdef enum:
     A, C, G, T
 cdef enum:
-    AG = 1
-    CT = 4
+    AC, AG, AT, CG, CT, GT
     JACOBI_SWEEPS = 4  # convergence is quadratic: enough for double precision at 3 x 3
 
 
@@ -45,11 +44,13 @@ cdef void set_rate_matrix(Workspace* w, const vec* point) noexcept nogil:
     for pair in range(6):
         flows[pair] = q.exchange[pair] * pi[PAIR_FIRST[pair]] * pi[PAIR_SECOND[pair]]
         q.mean_rate = q.mean_rate + 2.0 * flows[pair]
-    diagonalize(q, flows, model.n_rate_classes == 6)
+    diagonalize(q, flows, not (
+        model.rate_classes[AC] == model.rate_classes[AT] == model.rate_classes[CG]
+        == model.rate_classes[GT]))
 
 
 cdef void diagonalize(RateMatrix* q, const vec* flows, bint unequal_transversions) noexcept nogil:
-    """Start from the eigenvectors of TN93 and its submodels; only GTR needs to rotate them."""
+    """Start from the eigenvectors of TN93 and its submodels; only richer ones rotate them."""
     cdef const vec* pi = q.frequencies
     cdef vec purines = pi[A] + pi[G], pyrimidines = pi[C] + pi[T]
     cdef vec[4][4] form

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from phyloboot import _core
 from phyloboot.alignment import Alignment
 from phyloboot.errors import InputError
-from phyloboot.inference.likelihood import LONGEST_START, Likelihood
+from phyloboot.inference.likelihood import Likelihood
 from phyloboot.inference.posterior import posteriors
 from phyloboot.inference.result import percent
 from phyloboot.inference.run import Run
+from phyloboot.inference.starts import LONGEST_START
 from phyloboot.model import Model
 from phyloboot.parallel import stream
 from phyloboot.patterns import Array, Patterns

@@ -10,9 +10,8 @@ import numpy as np
 
 from phyloboot import _core
 from phyloboot.errors import InputError
-from phyloboot.inference.diagnostics import FEW_SITES
 from phyloboot.inference.fit import Fit
-from phyloboot.inference.likelihood import CHEAP, Likelihood, Optima
+from phyloboot.inference.likelihood import CHEAP, ROUGH_SITES, Likelihood, Optima
 from phyloboot.inference.run import Run
 from phyloboot.parallel import stream
 from phyloboot.patterns import Array
@@ -67,7 +66,8 @@ class Race:
             self.doubt = DOUBT if rough else self.doubt
             if rough or likelihood.layout.has_two_modes:
                 starts = likelihood.cold_starts(weights)
-                if weights.sum(axis=1).min() < FEW_SITES:
+                few = weights.sum(axis=1) < ROUGH_SITES
+                if (few & likelihood.is_vague(parameters, weights)).any():
                     starts = np.concatenate([starts, likelihood.lopsided_starts(weights)], axis=1)
                 cold += [Entrant(tree, splits, s, None) for s in starts.swapaxes(0, 1).copy()]
         self.entrants = warm + cold

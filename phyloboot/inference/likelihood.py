@@ -80,7 +80,7 @@ class Likelihood:
         best.improve(rows, self._best_of(self.lopsided_starts(weights[rows]), weights[rows], brent))
         if brent or not rough.any():
             return best
-        rows = np.flatnonzero(rough & self._is_vague(best.parameters, weights))
+        rows = np.flatnonzero(rough & self.is_vague(best.parameters, weights))
         if len(rows):
             best.improve(rows, self._reopened(best.parameters[rows], weights[rows]))
         return best
@@ -121,7 +121,7 @@ class Likelihood:
         # Brent's steps grow until lnL falls, so they cross plateaus on which Newton's stop.
         return self._best_of(found[:, None], weights, True)
 
-    def _is_vague(self, optima: Array, weights: Array) -> NDArray[np.bool_]:
+    def is_vague(self, optima: Array, weights: Array) -> NDArray[np.bool_]:
         """Whether each row says so little that quite different values may explain it as well."""
         n_variable = weights.sum(axis=1, where=self.patterns.variable)
         longest = self.branch_lengths(optima).max(axis=1)

@@ -75,7 +75,7 @@ class Layout:
         if self.model.frequencies is not None:
             return self._given
         counted = _core.count_frequencies(patterns.set_counts, weights)
-        if self.model.family.name == "T92":
+        if self.model.family.frequency_classes == (0, 1, 1, 0):
             counted = (counted + counted[:, ::-1]) / 2
         return np.maximum(counted, MIN_FREQUENCY, out=counted)
 

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from phyloboot import _core
 from phyloboot.inference.fit import Peak
-from phyloboot.inference.likelihood import LONGEST_START, Likelihood
+from phyloboot.inference.likelihood import Likelihood
+from phyloboot.inference.starts import LONGEST_START
 from phyloboot.limits import check_memory
 from phyloboot.model import Model
 from phyloboot.parallel import Workers, stream
