@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import atexit
+import errno
 import gc
 import os
+import signal
 import sys
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -28,13 +31,6 @@ class Commands(click.Group):
         except InputError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(2)
-        except BrokenPipeError:
-            raise  # click ends quietly
-        except (OSError, MemoryError) as error:
-            click.echo(
-                f"Error: {error if isinstance(error, OSError) else 'out of memory'}.", err=True
-            )
-            ctx.exit(1)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(130)
@@ -65,12 +61,27 @@ def commands() -> None:
 def main(*words: str) -> None:
     # Our matrices are tiny: BLAS threads would only spin, and break the promise of -T.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.stdout is None:  # it was closed, as by >&-
+        sys.stdout = open(os.devnull, "w")  # noqa: PTH123, SIM115
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     # Imports leave many objects and no garbage. Searching them, at first and again at exit,
     # would take a tenth of a small run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    commands([*words, *sys.argv[1:]], prog_name="phyloboot")
+    # Unwind as for Ctrl-C, which removes partial files. What nohup ignores stays ignored.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        commands([*words, *sys.argv[1:]], prog_name="phyloboot")
+    except MemoryError:
+        sys.exit("Error: out of memory.")
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try again at exit, and complain
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            sys.exit(f"Error: {error.strerror}. Make room, and repeat the command.")
+        sys.exit(f"Error: {error}.")
 
 
 # The executables phyloboot-baseml and so on.

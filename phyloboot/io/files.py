@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -33,26 +35,55 @@ def atomic_file(path: FilePath, *, force: bool, durable: bool = True) -> Iterato
     Only a `durable` file is also sure to be whole after a power cut.
     """
     target = Path(path)
-    if target.is_file():
-        target = target.resolve()  # a link stays a link
-    temporary = target.parent / f".{target.name[:100]}.{os.urandom(4).hex()}.partial"
-    file: BinaryIO
-    with unwritable(path):
-        if target.exists() and not target.is_file():
+    with ExitStack() as stack:
+        with unwritable(path):
+            if target.is_file():
+                target = target.resolve()  # a link stays a link
             # A device or a pipe holds nothing to lose, and must not be replaced by a file.
-            file, temporary = target.open("wb"), target
-        elif os.path.lexists(target) and not force:
-            raise InputError(f"{path} exists. Use --force to replace it.")
-        else:
-            file = temporary.open("xb", buffering=2**18)
-            if target.exists():
-                shutil.copymode(target, temporary)
-    try:
+            is_device = target.exists() and not target.is_file()
+            if os.path.lexists(target) and not (force or is_device):
+                raise InputError(f"{path} exists. Use --force to replace it.")
+            file = stack.enter_context(target.open("wb") if is_device else _partial_file(target))
+            if target.is_file():
+                shutil.copymode(target, file.name)
+        yield file
+        if not is_device:
+            make_durable(file) if durable else file.flush()
+            Path(file.name).replace(target)
+
+
+@contextmanager
+def _partial_file(target: Path) -> Iterator[BinaryIO]:
+    """A hidden file beside the target. Its lock tells it from one that a killed run left."""
+    for number in count():
+        path = target.parent / f".{target.name[:50]}.{number}.partial"
+        if path.is_file():
+            with suppress(OSError), path.open("r+b") as left:
+                fcntl.flock(left, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                _remove(left)
+        try:
+            file = path.open("xb", buffering=2**18)
+        except FileExistsError:
+            continue
         with file:
-            yield file
-            if temporary != target:
-                make_durable(file) if durable else file.flush()
-                temporary.replace(target)
-    finally:
-        if temporary != target:
-            temporary.unlink(missing_ok=True)
+            try:
+                with suppress(OSError):  # Some network file systems have no locks.
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                if _is_in_place(file):  # another writer may have removed it before the lock
+                    yield file
+                    return
+            finally:
+                _remove(file)
+
+
+def _is_in_place(file: BinaryIO) -> bool:
+    try:
+        return os.path.samestat(os.fstat(file.fileno()), os.lstat(file.name))
+    except FileNotFoundError:
+        return False
+
+
+def _remove(file: BinaryIO) -> None:
+    """Unless it has been renamed: its name may then be another writer's."""
+    if _is_in_place(file):
+        Path(file.name).unlink()

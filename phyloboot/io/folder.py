@@ -81,10 +81,13 @@ class RunFolder:
                 raise InputError(f"Another run is writing to {self.path}.") from None
             except OSError:
                 pass  # Some network file systems have no locks.
+            else:
+                # Closing would not unlock it while a process forked meanwhile lives.
+                stack.callback(fcntl.flock, lock, fcntl.LOCK_UN)
             self._look_inside()
+            if self.state is None:
+                shutil.rmtree(self.work, ignore_errors=True)
             if self.finished is None:
-                if self.state is None:
-                    shutil.rmtree(self.work, ignore_errors=True)
                 self.work.mkdir(exist_ok=True)
                 stack.callback(self._tidy)
             self._stack = stack.pop_all()
@@ -104,6 +107,10 @@ class RunFolder:
         if folders := [name for name in self.names if (self.path / name).is_dir()]:
             raise InputError(f"{self.path / folders[0]} is a folder. Choose another -o.")
         if self.force:
+            # A run that was killed while moving out must not stay mixed with the one before it.
+            with suppress(InputError):
+                if written := read_stored(self.work / CHECKPOINT).get("complete"):
+                    self._move_out(written)
             return
         if (self.work / CHECKPOINT).exists():
             checkpoint = read_stored(self.work / CHECKPOINT)
@@ -196,6 +203,8 @@ class RunFolder:
         for name in self.names:
             if name not in written and name in earlier:
                 (self.path / name).unlink(missing_ok=True)
-            elif name in written and (self.work / name).exists():
+        left = {path.name for path in self.work.iterdir()}
+        for name in written:
+            if name in left:
                 (self.work / name).replace(self.path / name)
         shutil.rmtree(self.work)

@@ -18,6 +18,12 @@ from phyloboot.tree import Tree
 NEWICK_START = re.compile(r"\s*(\[[^\]]*\]\s*)*\(")
 CURE = "Check that its brackets close, and put 'quotes' round names with blanks or signs."
 _recursion_lock = threading.Lock()
+# A fork waits for the parser, or the child would inherit a lock that nobody releases.
+os.register_at_fork(
+    before=_recursion_lock.acquire,
+    after_in_parent=_recursion_lock.release,
+    after_in_child=_recursion_lock.release,
+)
 
 
 def read_trees(source: Any) -> list[Tree]:
