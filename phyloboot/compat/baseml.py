@@ -202,4 +202,6 @@ def run_baseml(path: str) -> list[str]:
             for name, text in job.analyze(batch, done).items():
                 files[name].write(text.encode())
             done += len(batch)
+        for file in files.values():
+            file.flush()  # a full disk must show before any file is replaced
     return list(job.warnings)

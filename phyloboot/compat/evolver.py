@@ -203,7 +203,9 @@ def run_evolver(path: str) -> Simulations:
             for name, pieces in output.texts(chunk):
                 files[name].writelines(pieces)
         files["data"].write(_optional("paupend") if form == 2 else b"")
-    if form != 2:  # the name that newer versions of evolver use
-        with Path(data_name).open("rb") as first, fixed_file("mc.txt") as second:
-            shutil.copyfileobj(first, second, 2**20)
+        for file in files.values():
+            file.flush()  # a full disk must show before any file is replaced
+        if form != 2:  # the name that newer versions of evolver use
+            with Path(files["data"].name).open("rb") as first, fixed_file("mc.txt") as second:
+                shutil.copyfileobj(first, second, 2**20)
     return series
