@@ -22,6 +22,7 @@ cdef class CompiledTree:
         require(n_taxa >= 2 and n_patterns >= 1, "a tree needs two tips and a pattern")
         require(2 * n_taxa * n_patterns < INT32_MAX, "too many taxa times patterns")
         self.parents = np.array(parents, np.int32)
+        require(self.parents.shape[0] >= n_taxa, "a tip has no parent")
         self.nodes = np.empty((2 * n_taxa - 1, sizeof(Node) // sizeof(int32_t)), np.int32)
         self.shared_states = np.empty(n_patterns, np.uint8)
         memset(&self.shared_states[0], 15, n_patterns)
@@ -41,7 +42,6 @@ cdef class CompiledTree:
         cdef list children = [[] for node in range(root + 1)]
         cdef list below
         cdef tuple subtree = None, small, large
-        require(root >= n_taxa, "a tip has no parent")
         for node in range(root + 1):
             below = children[node]
             if node < n_taxa:
