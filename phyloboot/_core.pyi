@@ -1,6 +1,6 @@
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,16 +73,19 @@ def race(
     doubt: float = ...,
 ) -> _Array: ...
 
+@final
 class Sampler:
-    def __init__(self, weights: _Array, n_sites: int, n_draws: int) -> None: ...
+    def __new__(cls, weights: _Array, n_sites: int, n_draws: int) -> Self: ...
     def draw(self, bit_generator: np.random.BitGenerator, n_draws: int) -> _Array: ...
 
+@final
 class CompiledTree:
-    def __init__(self, parents: Sequence[int], states: _States, clock: bool) -> None: ...
+    def __new__(cls, parents: Sequence[int], states: _States, clock: bool) -> Self: ...
 
+@final
 class Process:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         rate_classes: Sequence[int],
         rate_weights: Sequence[float] | None,
         f84: bool,
@@ -90,17 +93,18 @@ class Process:
         n_categories: int,
         alpha: float | None,
         p_invariable: float | None,
-    ) -> None: ...
+    ) -> Self: ...
 
+@final
 class Surface:
     lower: _Array
     upper: _Array
     n_tree_parameters: int
     cost: int
     workspace_bytes: int
-    def __init__(
-        self, tree: CompiledTree, process: Process, fixed: Sequence[float] | None = ...
-    ) -> None: ...
+    def __new__(
+        cls, tree: CompiledTree, process: Process, fixed: Sequence[float] | None = ...
+    ) -> Self: ...
     def evaluate(
         self,
         points: _Array,
