@@ -11,6 +11,9 @@ from setuptools import Extension, setup
 KERNELS = Path("phyloboot/_kernels")
 # Never -march=native or -ffast-math: a wheel must run anywhere, and give one answer.
 FLAGS = ["-O3", "-g1", "-fno-math-errno", "-fno-wrapv", "-Wno-psabi"]
+SANITIZE = bool(os.environ.get("PHYLOBOOT_SANITIZE"))  # set by `make sanitize`
+if SANITIZE:
+    FLAGS += ["-O1", "-DSANITIZE", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 ENGINES = {"baseline": []}
 if platform.machine().lower() in ("x86_64", "amd64"):
     ENGINES |= {"avx2": ["-march=x86-64-v3"], "avx512": ["-march=x86-64-v4"]}
@@ -43,9 +46,9 @@ setup(
         build_dir="build",
         compiler_directives={
             "language_level": 3,
-            "boundscheck": False,
+            "boundscheck": SANITIZE,
             "wraparound": False,
-            "initializedcheck": False,
+            "initializedcheck": SANITIZE,
             "cdivision": True,
             "auto_pickle": False,
         },

@@ -1,8 +1,10 @@
 # The engine's entry point for improving a topology: sets up a climber, and runs it.
 
 cdef inline void* claim(char* memory, size_t* used, size_t n_bytes) noexcept nogil:
-    cdef size_t start = <size_t>memory + used[0]
-    used[0] += (n_bytes + 63) // 64 * 64
+    cdef size_t start = <size_t>memory + used[0], padded = (n_bytes + 63) // 64 * 64 + GAP
+    used[0] += padded
+    if memory:
+        poison(<void*>(start + n_bytes), padded - n_bytes)
     return <void*>start
 
 
@@ -11,6 +13,7 @@ cdef size_t lay_out_climber(Climber* c, char* memory) noexcept nogil:
     cdef Graph* g = &c.graph
     cdef Py_ssize_t n_ports = 3 * g.n_nodes, port
     cdef size_t used = 0, block_bytes = 4 * g.n_blocks * sizeof(fvec)
+    cdef size_t message_bytes = g.n_categories * block_bytes + (0 if GAP else 64)
     cdef fvec* values
     g.messages = <Message*>claim(memory, &used, n_ports * sizeof(Message))
     g.valid = <uint8_t*>claim(memory, &used, n_ports)
@@ -28,10 +31,10 @@ cdef size_t lay_out_climber(Climber* c, char* memory) noexcept nogil:
     c.before_move.lengths = <double*>claim(memory, &used, n_ports * sizeof(double))
     c.before_kick.lengths = <double*>claim(memory, &used, n_ports * sizeof(double))
     for port in range(N_SCRATCH):
-        c.scratch[port].values = <fvec*>claim(memory, &used, g.n_categories * block_bytes + 64)
+        c.scratch[port].values = <fvec*>claim(memory, &used, message_bytes)
     for port in range(n_ports):
         if not is_tip(g, port) or port % 3 == 0:
-            values = <fvec*>claim(memory, &used, g.n_categories * block_bytes + 64)
+            values = <fvec*>claim(memory, &used, message_bytes)
             if memory:
                 g.messages[port].values = values
     return used

@@ -92,4 +92,14 @@ static inline unsigned flush_subnormals(void) { return 0; }
 static inline void restore_subnormals(unsigned mode) { (void)mode; }
 #endif
 
+/* Buffers share an allocation, so AddressSanitizer needs a poisoned gap after each. */
+#ifdef SANITIZE
+#include <sanitizer/asan_interface.h>
+#define GAP 512
+static inline void poison(void *start, size_t size) { ASAN_POISON_MEMORY_REGION(start, size); }
+#else
+#define GAP 0
+static inline void poison(void *start, size_t size) { (void)start, (void)size; }
+#endif
+
 #endif

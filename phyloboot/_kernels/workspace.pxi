@@ -1,5 +1,10 @@
 # The memory of one running batch. Each lane of each vector belongs to one problem.
 
+cdef extern from "vector.h" nogil:
+    enum:
+        GAP
+    void poison(void* start, size_t size)
+
 cdef enum:
     HISTORY = 24  # steps remembered where the curvature matrix is too large to keep
     WORK_PER_POLL = 2000000  # slot updates: some tens of milliseconds
@@ -82,7 +87,9 @@ cdef struct Workspace:
 
 cdef inline vec* carve(Workspace* w, size_t n_vectors) noexcept nogil:
     cdef vec* start = <vec*>(<size_t>w.memory + w.size)
-    w.size += n_vectors * sizeof(vec)
+    w.size += n_vectors * sizeof(vec) + GAP
+    if w.memory:
+        poison(start + n_vectors, GAP)
     return start
 
 
