@@ -30,7 +30,7 @@ check-install:
 	bin/pip install -q *.whl; \
 	bin/phyloboot infer "$(CURDIR)/data/primates.fasta" --seed 1 -o tree; \
 	bin/phyloboot reproduce table1 --seed 1; \
-	bin/phyloboot reproduce figure1 --seed 1 -o figure
+	bin/phyloboot reproduce figure2 --seed 1 -o figure
 
 # The tests under AddressSanitizer, UBSan and Cython's checks, on a copy. Needs GCC on Linux.
 TESTS ?= tests
