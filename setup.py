@@ -17,6 +17,9 @@ if SANITIZE:
 ENGINES = {"baseline": []}
 if platform.machine().lower() in ("x86_64", "amd64"):
     ENGINES |= {"avx2": ["-march=x86-64-v3"], "avx512": ["-march=x86-64-v4"]}
+if platform.system() == "Darwin":
+    # A universal2 Python would compile for both architectures, and ARM has no -march=x86-64-v3.
+    os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
 
 core = Extension(
     "phyloboot._core",
