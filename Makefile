@@ -38,7 +38,7 @@ sanitize: .venv/installed
 	mkdir -p build/sanitize
 	git ls-files -co --exclude-standard | xargs cp -p --parents -t build/sanitize
 	cd build/sanitize && PHYLOBOOT_SANITIZE=1 ../../$(BIN)/python setup.py -q build_ext --inplace
-	cd build/sanitize && PYTHONPATH="$$PWD" PYTHONMALLOC=malloc OPENBLAS_NUM_THREADS=1 \
+	cd build/sanitize && PYTHONPATH="$$PWD" OPENBLAS_NUM_THREADS=1 \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libubsan.so)" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
 		../../$(BIN)/python -m pytest -q --capture=sys $(TESTS)
