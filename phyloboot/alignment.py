@@ -6,12 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phyloboot.caching import cached_property
 from phyloboot.errors import InputError, listing
 from phyloboot.limits import MAX_NAME_LENGTH, MAX_SITES, MAX_TAXA, check_limit, check_memory
 from phyloboot.patterns import Patterns

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
 from phyloboot import _core
+from phyloboot.caching import cached_property
 from phyloboot.errors import InputError, nearest
 from phyloboot.limits import MAX_CATEGORIES
 from phyloboot.patterns import Array, Symmetry

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeVar
 
+from phyloboot.caching import cached_property
 from phyloboot.records import Displayed
 
 Node = TypeVar("Node")

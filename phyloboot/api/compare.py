@@ -110,6 +110,7 @@ def compare(
             site_text = consel_text(result.site_log_likelihoods, data.counts)
         if site_file:
             site_file.write(site_text)
+            site_file.flush()
         if run.folder and not run.folder.finished:
             run.folder.write(SITE_FILE, site_text)
             call.finish(result, run.folder)

@@ -144,4 +144,5 @@ def _write(
             for file, text in zip(files, texts, strict=False):
                 if file:
                     file.write(text)
-        sys.stdout.flush()
+        for file in filter(None, files):
+            file.flush()  # a full disk must show before any file is replaced

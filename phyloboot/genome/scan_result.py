@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from phyloboot.caching import cached_property
 from phyloboot.errors import InputError
 from phyloboot.io.tables import read_table
 from phyloboot.patterns import Array

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from phyloboot import _core
 from phyloboot.alignment import Alignment
+from phyloboot.caching import cached_property
 from phyloboot.errors import InputError
 from phyloboot.inference.diagnostics import SATURATED_LENGTH, root_warning, saturation_warning
 from phyloboot.inference.likelihood import ROUGH_LENGTH, Likelihood

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from phyloboot.alignment import Alignment
+from phyloboot.caching import cached_property
 from phyloboot.inference.fit import evaluate_tree
 from phyloboot.model import Model
 from phyloboot.patterns import Array

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phyloboot import _core
 from phyloboot.alignment import Alignment, check_names
+from phyloboot.caching import cached_property
 from phyloboot.errors import InputError
 from phyloboot.model import Model
 from phyloboot.patterns import Array

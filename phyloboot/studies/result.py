@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from phyloboot.caching import cached_property
 from phyloboot.errors import InputError
 from phyloboot.io.tables import read_table
 from phyloboot.records import Record

@@ -8,11 +8,11 @@ import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
+from phyloboot.caching import cached_property
 from phyloboot.errors import InputError, listing, nearest, whole_number
 from phyloboot.inference.candidates import Candidates
 from phyloboot.inference.parameters import layout_of
