@@ -103,7 +103,11 @@ class Surface:
     cost: int
     workspace_bytes: int
     def __new__(
-        cls, tree: CompiledTree, process: Process, fixed: Sequence[float] | None = ...
+        cls,
+        tree: CompiledTree,
+        process: Process,
+        fixed: Sequence[float] | None = ...,
+        alone: bool = ...,
     ) -> Self: ...
     def evaluate(
         self,
@@ -124,4 +128,5 @@ class Surface:
         covariances: _Array | None = ...,
         brent: bool = ...,
         slack: float = ...,
+        goal: float | None = ...,
     ) -> tuple[_Array, _Array, NDArray[np.uint8]]: ...

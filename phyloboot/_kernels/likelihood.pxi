@@ -34,11 +34,23 @@ cdef inline void tree_gradient(Workspace* w, const vec* point, vec* gradient) no
             gradient[own] = by_age * w.ages[program.parents[node]]
 
 
+cdef inline void take_weights(Workspace* w) noexcept nogil:
+    cdef bint all_wanted = w.batch.pattern_log_likelihoods != NULL
+    cdef const vec* weights = w.weights
+    cdef int32_t* active = w.active
+    cdef vec n_sites = splat(0.0)
+    cdef Py_ssize_t pattern, n_active = 0
+    for pattern in range(w.program.n_patterns):
+        n_sites += weights[pattern]
+        active[n_active] = pattern
+        n_active += (lane_bits(less(splat(0.0), weights[pattern])) | all_wanted) != 0
+    w.n_sites, w.n_active, w.stale = n_sites, n_active, False
+
+
 cdef inline bint update_model(Workspace* w, const vec* point) noexcept nogil:
     """Bring the model up to date, and say whether it may have changed."""
     cdef Py_ssize_t index
     cdef bint matrix_changed = w.stale, categories_changed = w.stale
-    cdef vec n_sites = splat(0.0)
     for index in range(w.objective.n_tree_parameters, w.objective.n_parameters):
         if lane_bits(differs(point[index], w.used_point[index])):
             w.used_point[index] = point[index]
@@ -51,9 +63,7 @@ cdef inline bint update_model(Workspace* w, const vec* point) noexcept nogil:
     if categories_changed:
         set_categories(w, point)
     if w.stale:
-        for index in range(w.program.n_patterns):
-            n_sites += w.weights[index]
-        w.n_sites, w.stale = n_sites, False
+        take_weights(w)
     return matrix_changed or categories_changed
 
 

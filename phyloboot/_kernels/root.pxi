@@ -26,7 +26,7 @@ cdef void choose_scales(Workspace* w) noexcept nogil:
     cdef vec top
     for k in range(w.n_passes):
         rescale_up(w, root, k)
-    for pattern in range(w.program.n_patterns):
+    for pattern in w.active[:w.n_active]:
         top = splat(-INFINITY)
         if w.has_invariable and w.program.shared_states[pattern]:
             top = splat(-900.0)  # so that the invariable term cannot overflow
@@ -46,7 +46,7 @@ cdef inline void add_passes(Workspace* w, bint rescaled) noexcept nogil:
         messages, share = messages_of(w, k), w.pass_shares[k]
         for i in range(4):
             pi[i] = w.rates.frequencies[i]
-        for pattern in range(w.program.n_patterns):
+        for pattern in w.active[:w.n_active]:
             join(w, messages, slots[pattern], False, below)
             value = dot(pi, below, 4) * (pass_share(w, k, pattern) if rescaled else share)
             values[pattern] = values[pattern] + value if k else value
@@ -54,12 +54,12 @@ cdef inline void add_passes(Workspace* w, bint rescaled) noexcept nogil:
 
 cdef vec sum_patterns(Workspace* w) noexcept nogil:
     """Return lnL. Leave each pattern's logarithm, and its weight over its likelihood."""
-    cdef Py_ssize_t n_patterns = w.program.n_patterns, pattern
+    cdef Py_ssize_t pattern
     cdef bint rescaled = w.program.rescaled
     cdef vec* values = w.pattern_values
     cdef vec* logs = w.pattern_logs
     cdef const vec* weights = w.weights
-    cdef vec total = splat(0.0), lost = splat(0.0), term, updated
+    cdef vec total = splat(0.0), excess = splat(0.0), term, updated
     cdef mask counts
     if rescaled:
         choose_scales(w)
@@ -67,13 +67,13 @@ cdef vec sum_patterns(Workspace* w) noexcept nogil:
     else:
         add_passes(w, False)
     if w.spread > 1:
-        for pattern in range(n_patterns):
+        for pattern in w.active[:w.n_active]:
             values[pattern] = group_sum(values[pattern])
     if w.has_invariable:
-        for pattern in range(n_patterns):
+        for pattern in w.active[:w.n_active]:
             values[pattern] += w.p_invariable * invariable_scale(w, pattern) * w.set_frequencies[
                 w.program.shared_states[pattern]]
-    for pattern in range(n_patterns):
+    for pattern in w.active[:w.n_active]:
         term = choose(
             less(splat(1e-305), values[pattern]), logarithm(values[pattern]), splat(-INFINITY))
         if rescaled:
@@ -82,12 +82,13 @@ cdef vec sum_patterns(Workspace* w) noexcept nogil:
         # A pattern of weight 0 may have likelihood 0.
         counts = less(splat(0.0), weights[pattern])
         values[pattern] = keep(counts, weights[pattern] / values[pattern])
-        # Kahan's summation: ties are judged in the 13th digit of a sum of up to millions.
-        term = keep(counts, weights[pattern] * term) - lost
+        # A compensated sum: ties are judged in the 13th digit of up to millions of terms.
+        # A pattern that only other lanes have changes no bit of it.
+        term = keep(counts, weights[pattern] * term)
         updated = total + term
-        lost = (updated - total) - term
+        excess += (updated - total) - term
         total = updated
-    return larger(total, splat(-INFINITY))
+    return larger(total - excess, splat(-INFINITY))
 
 
 cdef inline void seed_outsides(Workspace* w, Py_ssize_t k, bint rescaled) noexcept nogil:
@@ -98,7 +99,7 @@ cdef inline void seed_outsides(Workspace* w, Py_ssize_t k, bint rescaled) noexce
     cdef vec share = w.pass_shares[k]
     cdef vec[4] outside
     cdef Py_ssize_t pattern, i
-    for pattern in range(w.program.n_patterns):
+    for pattern in w.active[:w.n_active]:
         outside[0] = values[pattern] * (pass_share(w, k, pattern) if rescaled else share)
         for i in range(1, 4):
             outside[i] = outside[0]
@@ -125,7 +126,7 @@ cdef vec invariable_slope(Workspace* w, vec* frequency_slopes) noexcept nogil:
     """
     cdef vec total = splat(0.0), factor
     cdef Py_ssize_t pattern, states, i
-    for pattern in range(w.program.n_patterns):
+    for pattern in w.active[:w.n_active]:
         states = w.program.shared_states[pattern]
         if states:
             factor = w.pattern_values[pattern] * invariable_scale(w, pattern) * (1.0 / w.spread)

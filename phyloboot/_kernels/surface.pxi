@@ -54,7 +54,10 @@ cdef class Surface:
     cdef Process process
     cdef readonly object lower, upper
 
-    def __cinit__(self, CompiledTree tree not None, Process process not None, fixed=None):
+    def __cinit__(
+        self, CompiledTree tree not None, Process process not None, fixed=None, bint alone=False
+    ):
+        """`alone` says that problems will come one at a time, and so cannot fill the lanes."""
         cdef Program program = tree.program
         cdef Py_ssize_t n_tree = program.n_branches - program.clock * (program.n_taxa - 1)
         self.tree, self.process = tree, process
@@ -68,7 +71,7 @@ cdef class Surface:
             program=program, model=process.placed_after(n_tree), n_parameters=len(self.lower),
             n_tree_parameters=n_tree, lower=<double*>data_of(self.lower),
             upper=<double*>data_of(self.upper),
-            spread=process.model.n_categories > 2 and program.n_slots > SPREAD_FROM_SLOTS)
+            spread=process.model.n_categories > 2 and (alone or program.n_slots > SPREAD_FROM_SLOTS))
 
     @property
     def n_tree_parameters(self):
@@ -102,14 +105,18 @@ cdef class Surface:
         return job.log_likelihoods, by_gradient, by_variance, by_pattern
 
     def maximize(
-        self, starts, weights, frequencies, *, covariances=None, bint brent=False, double slack=0.0
+        self, starts, weights, frequencies, *, covariances=None, bint brent=False, double slack=0.0,
+        goal=None,
     ):
         """Return the parameters, lnL and outcome of each fit. With `slack`, that much may be left.
+        A fit that cannot reach the lnL `goal` is given up.
 
         `covariances` holds the flattened inverse curvature at starts that are near the optimum.
         """
         cdef Job job = Job(self, starts, weights, frequencies, covariances)
         job.batch.brent, job.batch.slack = brent, slack
+        goals = None if goal is None else np.full(job.batch.n_problems, goal, float)
+        job.batch.hopeless_below = <double*>data_of(goals)
         with nogil:
             engine.maximize(&self.objective, &job.batch)
         return job.parameters, job.log_likelihoods, job.outcomes

@@ -49,6 +49,8 @@ cdef struct Workspace:
     vec* pattern_values  # likelihood, and later weight / likelihood
     vec* pattern_exponents
     vec* pattern_logs
+    int32_t* active  # those that have weight in some lane: a batch's table may be far larger
+    Py_ssize_t n_active
     # By category or pass.
     vec* gamma_rates
     vec* gamma_slopes
@@ -106,6 +108,7 @@ cdef void lay_out(Workspace* w, const Objective* objective) noexcept nogil:
     w.pattern_values = carve(w, program.n_patterns)
     w.pattern_exponents = carve(w, program.n_patterns * program.rescaled)
     w.pattern_logs = carve(w, program.n_patterns)
+    w.active = <int32_t*>carve(w, program.n_patterns * sizeof(int32_t) // sizeof(vec) + 1)
     w.gamma_rates = carve(w, w.model.n_categories)
     w.gamma_slopes = carve(w, w.model.n_categories)
     w.pass_rates = carve(w, w.n_passes)

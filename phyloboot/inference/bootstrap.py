@@ -11,7 +11,7 @@ import numpy as np
 from phyloboot import _core
 from phyloboot.errors import InputError
 from phyloboot.inference.fit import Fit
-from phyloboot.inference.likelihood import CHEAP, ROUGH_SITES, Likelihood, Optima
+from phyloboot.inference.likelihood import CHEAP, DOUBT, ROUGH_SITES, Likelihood, Optima
 from phyloboot.inference.run import Run
 from phyloboot.parallel import stream
 from phyloboot.patterns import Array
@@ -19,8 +19,8 @@ from phyloboot.patterns import Array
 REPLICATE_TREES = "replicates.nwk"
 # In units of `Surface.cost`: some tens of milliseconds.
 CHUNK_COST = 2_000_000
-# On a rough likelihood, a tree this close behind is fitted to the end, however little seems left.
-DOUBT = 3.0
+# Larger arrays go back to the system after each chunk, and cost a tenth more in page faults.
+MOST_IN_A_CHUNK = 1024
 
 
 class Entrant(NamedTuple):
@@ -152,7 +152,8 @@ def bootstrap_support(fits: Sequence[Fit], replicates: int, run: Run) -> Array:
     sampler = _core.Sampler(weights, require_sites(weights), replicates)
     optima = [Optima(fit.optimum[None], np.array([fit.log_likelihood])) for fit in fits]
     race = Race([fit.likelihood for fit in fits], optima, weights[None], run.brent)
-    state = run.resumed({"done": 0, "size": race.chunk_size, "votes": [0.0] * len(fits)})
+    size = min(race.chunk_size, MOST_IN_A_CHUNK)
+    state = run.resumed({"done": 0, "size": size, "votes": [0.0] * len(fits)})
     done, size, votes = state["done"], state["size"], np.array(state["votes"])
     trees = run.folder and run.folder.open(REPLICATE_TREES)
     taxa = fits[0].alignment.taxa if trees else None

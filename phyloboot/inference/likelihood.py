@@ -21,6 +21,8 @@ CHEAP = 6000
 ROUGH_SITES, ROUGH_LENGTH = 150, 1.0
 # With this many variable sites, for each parameter or in all, a distant optimum is rarely best.
 VARIABLE_PER_PARAMETER, VARIABLE_SITES = 3, 30
+# On a rough likelihood, a tree this close behind may yet win, however little seems left.
+DOUBT = 3.0
 # The square of a slope in units of its guessed error.
 STRAIN = 1.0
 # Distant starts climb only until this much seems left, which halves their cost.
@@ -46,23 +48,29 @@ class Likelihood:
     The parameters are the topology's branch lengths, and then the model's free values.
     A rooted topology means a clock: it has each clade's age as a fraction of its parent's,
     and then the root's age. `fixed` holds the tree's parameters, if only the model is to be fitted.
+    `alone` makes it quicker for one fit at a time, from one start.
     """
 
     def __init__(
-        self, patterns: Patterns, topology: Topology, model: Model, fixed: list[float] | None = None
+        self,
+        patterns: Patterns,
+        topology: Topology,
+        model: Model,
+        fixed: list[float] | None = None,
+        alone: bool = False,
     ) -> None:
         self.patterns, self.topology, self.model, self.fixed = patterns, topology, model, fixed
-        self.layout = layout_of(model)
+        self.layout, self.alone = layout_of(model), alone
         check_limit(patterns.states.size, MAX_TAXA_TIMES_PATTERNS, "taxa times site patterns")
         tree = _core.CompiledTree(topology.parents, patterns.states, topology.rooted)
-        self.surface = _core.Surface(tree, self.layout.process, fixed)
+        self.surface = _core.Surface(tree, self.layout.process, fixed, alone)
         if self.surface.cost > CHEAP:
             cure = "Use fewer taxa, sites or gamma categories."
             check_memory(self.surface.workspace_bytes, f"The likelihood under {model}", cure)
         self.n_tree_parameters = self.surface.n_tree_parameters
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Likelihood, (self.patterns, self.topology, self.model, self.fixed)
+        return Likelihood, (self.patterns, self.topology, self.model, self.fixed, self.alone)
 
     def maximize(self, weights: Array, *, brent: bool = False) -> Optima:
         """Fit each row of weights from several fixed starts, and keep the best.
@@ -84,6 +92,17 @@ class Likelihood:
         if len(rows):
             best.improve(rows, self._reopened(best.parameters[rows], weights[rows]))
         return best
+
+    def climb(
+        self, start: Array, *, brent: bool = False, slack: float = 0.0, goal: float | None = None
+    ) -> tuple[Array, float]:
+        """Fit the table's own weights from one start: until `slack` is left, or `goal` is lost."""
+        weights = self.patterns.weights[None]
+        frequencies = self.layout.base_frequencies(self.patterns, weights)
+        parameters, values, _ = self.surface.maximize(
+            start[None], weights, frequencies, brent=brent, slack=slack, goal=goal
+        )
+        return parameters[0], float(values[0])
 
     def refit(
         self, start: Array, covariance: Array | None, weights: Array, *, brent: bool = False

@@ -10,6 +10,7 @@ import numpy as np
 from phyloboot.alignment import Alignment
 from phyloboot.inference.candidates import tied_for_best
 from phyloboot.inference.fit import Fit, fit_topologies
+from phyloboot.inference.likelihood import DOUBT, Likelihood
 from phyloboot.inference.run import Run
 from phyloboot.model import Model
 from phyloboot.topology import Topology
@@ -43,6 +44,15 @@ def _contains(rich: Model, plain: Model) -> bool:
     )
 
 
+def _ceiling(known: Fit, topology: Topology) -> float:
+    """What a tree can hardly beat, by one quick climb from another tree's model values."""
+    patterns = known.likelihood.patterns
+    likelihood = Likelihood(patterns, topology, known.likelihood.model, alone=True)
+    start = likelihood.cold_starts(patterns.weights[None])[0, 0]
+    start[likelihood.n_tree_parameters :] = known.model_values
+    return likelihood.climb(start, slack=0.3)[1] + DOUBT
+
+
 def rank_models(alignment: Alignment, topologies: Sequence[Topology], run: Run) -> list[Fit]:
     """The best fit of each model, lowest BIC first.
 
@@ -58,10 +68,16 @@ def rank_models(alignment: Alignment, topologies: Sequence[Topology], run: Run) 
         richer = [other for other in range(row) if _contains(models[other], model)]
         ceilings[row] = ceilings[richer].min(axis=0, initial=np.inf)
         first = int(ceilings[row].argmax())
+        if not row and len(topologies) > 3:
+            plain = fit_topologies(alignment, models[-1], topologies[:1], run)[0]
+            first = int(np.argmax([_ceiling(plain, topology) for topology in topologies]))
         fits = fit_topologies(alignment, model, [topologies[first]], run)
         lead = bic(fits[0]) - min(map(bic, best), default=np.inf) - CLOSE_BIC
         needed = fits[0].log_likelihood + max(lead / 2, 0) - shortfall
         rivals = [int(tree) for tree in np.flatnonzero(ceilings[row] > needed) if tree != first]
+        for tree in rivals:
+            ceilings[row, tree] = min(ceilings[row, tree], _ceiling(fits[0], topologies[tree]))
+        rivals = [tree for tree in rivals if ceilings[row, tree] > needed]
         fits += fit_topologies(alignment, model, [topologies[t] for t in rivals], run)
         ceilings[row, [first, *rivals]] = [fit.log_likelihood for fit in fits]
         best.append(tied_for_best(fits)[0])

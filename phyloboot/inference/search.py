@@ -73,7 +73,7 @@ class Searcher:
         topology, lengths = Topology.of_parents(
             len(self.patterns.taxa), sketch.parents.tolist(), sketch.lengths.tolist()
         )
-        likelihood = Likelihood(self.patterns, topology, self.model)
+        likelihood = Likelihood(self.patterns, topology, self.model, alone=True)
         if model_values is None:
             model_values = likelihood.cold_starts(self.weights)[0, 0, len(lengths) :]
         return Peak(
@@ -82,18 +82,18 @@ class Searcher:
             -np.inf,
         )
 
-    def fit(self, sketch: Sketch, model_values: Array | None = None, slack: float = 0.0) -> Peak:
+    def fit(
+        self,
+        sketch: Sketch,
+        model_values: Array | None = None,
+        slack: float = 0.0,
+        goal: float | None = None,
+    ) -> Peak:
         start = self.unfitted(sketch, model_values)
-        likelihood = start.likelihood
-        frequencies = likelihood.layout.base_frequencies(self.patterns, self.weights)
-        parameters, values, _ = likelihood.surface.maximize(
-            start.optimum[None],
-            self.weights,
-            frequencies,
-            brent=self.brent and not slack,
-            slack=slack * self.unit,
+        found = start.likelihood.climb(
+            start.optimum, brent=self.brent and not slack, slack=slack * self.unit, goal=goal
         )
-        return Peak(likelihood, parameters[0], float(values[0]))
+        return Peak(start.likelihood, *found)
 
     def climb(
         self,
@@ -144,7 +144,8 @@ class Searcher:
         for clade in peak.topology.clades:
             for other in neighbours(peak.topology, clade):
                 start = [max(lengths.get(b, lengths[clade]), 1e-3) for b in other.branches]
-                yield self.fit(Sketch.of(other, np.array(start)), peak.model_values)
+                sketch = Sketch.of(other, np.array(start))
+                yield self.fit(sketch, peak.model_values, goal=peak.log_likelihood - self.unit)
 
     def first_peak(self, random: np.random.BitGenerator) -> Peak:
         """One good tree, from nothing."""
