@@ -40,7 +40,7 @@ cdef inline void take_weights(Workspace* w) noexcept nogil:
     cdef int32_t* active = w.active
     cdef vec n_sites = splat(0.0)
     cdef Py_ssize_t pattern, n_active = 0
-    for pattern in range(w.program.n_patterns):
+    for pattern in w.program.order[:w.program.n_patterns]:
         n_sites += weights[pattern]
         active[n_active] = pattern
         n_active += (lane_bits(less(splat(0.0), weights[pattern])) | all_wanted) != 0

@@ -109,16 +109,31 @@ def count_frequencies(
         "counts and weights do not match")
     counted = np.empty((weights.shape[0], 4))
     cdef double[:, ::1] frequencies = counted
+    # Few of the 16 sets occur, as a rule.
+    cdef const Py_ssize_t[::1] sets = np.flatnonzero(np.any(set_counts, axis=0))
+    cdef const double[:, ::1] counts = np.transpose(set_counts)[sets]
     cdef double[N_STATE_SETS] totals
-    cdef Py_ssize_t row, pattern, states
+    cdef Py_ssize_t row, place
+    memset(totals, 0, sizeof(totals))
     with nogil:
         for row in range(weights.shape[0]):
-            memset(totals, 0, sizeof(totals))
-            for pattern in range(weights.shape[1]):
-                for states in range(N_STATE_SETS):
-                    totals[states] += weights[row, pattern] * set_counts[pattern, states]
+            for place in range(sets.shape[0]):
+                totals[sets[place]] = inner_product(
+                    &weights[row, 0], &counts[place, 0], weights.shape[1])
             share_ambiguous_counts(totals, &frequencies[row, 0])
     return counted
+
+
+cdef inline double inner_product(const double* a, const double* b, Py_ssize_t size) noexcept nogil:
+    cdef double[8] sums  # apart, so that no addition waits for the last
+    cdef Py_ssize_t block, i
+    memset(sums, 0, sizeof(sums))
+    for block in range(size // 8):
+        for i in range(8):
+            sums[i] += a[8 * block + i] * b[8 * block + i]
+    for i in range(size // 8 * 8, size):
+        sums[0] += a[i] * b[i]
+    return sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7]
 
 
 cdef void share_ambiguous_counts(const double* totals, double* frequencies) noexcept nogil:

@@ -12,7 +12,7 @@ cdef class CompiledTree:
     """
 
     cdef Program program
-    cdef int32_t[::1] parents
+    cdef int32_t[::1] parents, order
     cdef int32_t[:, ::1] nodes
     cdef int32_t[:, ::1] slots
     cdef uint8_t[::1] shared_states
@@ -32,7 +32,8 @@ cdef class CompiledTree:
         self.program = Program(
             n_taxa=n_taxa, n_branches=self.parents.shape[0], n_nodes=2 * n_taxa - 1, n_slots=0,
             n_patterns=n_patterns, parents=&self.parents[0], nodes=<Node*>&self.nodes[0, 0],
-            slots=NULL, shared_states=&self.shared_states[0], clock=clock, rescaled=False)
+            slots=NULL, order=NULL, shared_states=&self.shared_states[0], clock=clock,
+            rescaled=False)
         self.list_nodes(self.binary_tree())
         self.share_slots(states)
 
@@ -122,3 +123,5 @@ cdef class CompiledTree:
             self.slots[n_slots + pattern, 1] = waiting[1, pattern]
         nodes[root].end = self.program.n_slots = n_slots + n_patterns
         self.program.slots = <Slot*>&self.slots[0, 0]
+        self.order = waiting.base[1].argsort(kind="stable").astype(np.int32)
+        self.program.order = &self.order[0]

@@ -1,4 +1,5 @@
 # Where the passes meet: pattern likelihoods, their weighted sum, and the start of the way down.
+# Patterns come in runs that share the root's right slot, whose vectors then stay in registers.
 
 cdef inline const Node* root_of(Workspace* w) noexcept nogil:
     return w.program.nodes + w.program.n_nodes - 1
@@ -39,17 +40,21 @@ cdef inline void add_passes(Workspace* w, bint rescaled) noexcept nogil:
     cdef const Slot* slots = w.program.slots + root_of(w).first
     cdef const vec* messages
     cdef vec* values = w.pattern_values
-    cdef vec[4] below, pi
-    cdef vec value, share
-    cdef Py_ssize_t k, pattern, i
+    cdef vec[4] prior
+    cdef vec value
+    cdef Py_ssize_t k, pattern, right, i
+    fill(prior, 4, 0.0)
+    for pattern in w.active[:w.n_active]:
+        values[pattern] = splat(0.0)
     for k in range(w.n_passes):
-        messages, share = messages_of(w, k), w.pass_shares[k]
-        for i in range(4):
-            pi[i] = w.rates.frequencies[i]
+        messages, right = messages_of(w, k), -1
         for pattern in w.active[:w.n_active]:
-            join(w, messages, slots[pattern], False, below)
-            value = dot(pi, below, 4) * (pass_share(w, k, pattern) if rescaled else share)
-            values[pattern] = values[pattern] + value if k else value
+            if slots[pattern].right != right:
+                right = slots[pattern].right
+                for i in range(4):
+                    prior[i] = w.rates.frequencies[i] * messages[4 * right + i]
+            value = dot(prior, messages + 4 * <Py_ssize_t>slots[pattern].left, 4)
+            values[pattern] += value * (pass_share(w, k, pattern) if rescaled else w.pass_shares[k])
 
 
 cdef vec sum_patterns(Workspace* w) noexcept nogil:
@@ -96,14 +101,24 @@ cdef inline void seed_outsides(Workspace* w, Py_ssize_t k, bint rescaled) noexce
     cdef const vec* messages = messages_of(w, k)
     cdef const vec* values = w.pattern_values
     cdef vec* outsides = w.outsides
-    cdef vec share = w.pass_shares[k]
-    cdef vec[4] outside
-    cdef Py_ssize_t pattern, i
-    for pattern in w.active[:w.n_active]:
-        outside[0] = values[pattern] * (pass_share(w, k, pattern) if rescaled else share)
-        for i in range(1, 4):
-            outside[i] = outside[0]
-        share_out(messages, outsides, slots[pattern], outside)
+    cdef const int32_t* place = w.active
+    cdef const int32_t* end = w.active + w.n_active
+    cdef vec share = w.pass_shares[k], factor
+    cdef vec[4] right_message, right_outside
+    cdef Py_ssize_t left, right, i
+    while place < end:
+        right = slots[place[0]].right
+        for i in range(4):
+            right_message[i], right_outside[i] = messages[4 * right + i], splat(0.0)
+        while place < end and slots[place[0]].right == right:
+            left = slots[place[0]].left
+            factor = values[place[0]] * (pass_share(w, k, place[0]) if rescaled else share)
+            for i in range(4):
+                right_outside[i] += factor * messages[4 * left + i]
+                outsides[4 * left + i] += factor * right_message[i]
+            place += 1
+        for i in range(4):
+            outsides[4 * right + i] = right_outside[i]
 
 
 cdef void start_down(Workspace* w, Py_ssize_t k, vec* frequency_slopes) noexcept nogil:

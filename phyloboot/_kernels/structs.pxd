@@ -30,6 +30,7 @@ cdef struct Program:
     const int32_t* parents  # of the tree as given: tips first, children before parents
     const Node* nodes  # in post-order
     const Slot* slots
+    const int32_t* order  # the patterns, sorted by their slot in the root's right child
     const uint8_t* shared_states  # per pattern: the bases that every tip allows
     bint clock, rescaled
 
