@@ -79,6 +79,17 @@ def test_votes_equal_those_of_complete_cold_fits(name, primates):
     assert race.run(replicates) == pytest.approx(wins / wins.sum(axis=1, keepdims=True))
 
 
+def test_no_replicate_stops_early_on_the_ridge_of_invariable_sites(primates):
+    """The primates' tree length is known only to a quarter, and early stops once misled here."""
+    model, weights = Model.parse("TN93+I"), primates.patterns.weights[None]
+    likelihoods = [Likelihood(primates.patterns, tree, model) for tree in all_topologies(5, False)]
+    race = Race(likelihoods, [each.maximize(weights) for each in likelihoods], weights, False)
+    replicates = _core.Sampler(weights[0], 895, 100).draw(np.random.PCG64(1), 600)
+    values = np.array([each.maximize(replicates).log_likelihoods for each in likelihoods]).T
+    behind = values.max(axis=1, keepdims=True) - values
+    assert behind[race.run(replicates) > 0].max() < 1e-4
+
+
 def test_a_replicate_is_fitted_as_if_it_were_an_alignment(primates):
     """So its base frequencies are recounted."""
     sites = np.random.default_rng(3).integers(895, size=895)

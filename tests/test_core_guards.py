@@ -36,9 +36,12 @@ def surface(clock=False):
         lambda: surface().evaluate(np.ones((2, 17)), np.ones((3, 3)), np.ones((1, 4))),
         lambda: surface().maximize(np.ones((1, 17)), np.ones((1, 3)), None),
         lambda: _core.race(
-            [(5, surface(), [0] * 5, np.ones((1, 17)), None)], 1, np.ones((1, 3)), np.ones((1, 4))
+            [(5, surface(), [0] * 5, np.ones((1, 17)), None, None)],
+            1,
+            np.ones((1, 3)),
+            np.ones((1, 4)),
         ),
-        lambda: _core.race([(0, None, [], None, None)], 1, np.ones((1, 3)), np.ones((1, 4))),
+        lambda: _core.race([(0, None, [], None, None, None)], 1, np.ones((1, 3)), np.ones((1, 4))),
         lambda: _core.find_patterns(STATES, np.array([7], np.intp)),
         lambda: _core.Sampler(np.ones(3), 10, 1).draw(None, 1),
         lambda: _core.Sampler(np.zeros(3), 10, 1),

@@ -209,7 +209,7 @@ def test_a_full_standard_output_gives_one_line(words, monkeypatch):
 
 def test_a_closed_standard_output_does_not_stop_a_run(here):
     run("infer", PRIMATES, "-m", "JC", "-b", 0, "-o", "out", preexec_fn=lambda: os.close(1))
-    assert set(contents("out")) == {"tree.nwk", "result.json"}
+    assert set(contents("out")) == {"tree.nwk", "tree.svg", "report.html", "result.json"}
 
 
 @pytest.mark.parametrize("program", [run_baseml, run_evolver])

@@ -142,7 +142,7 @@ def test_a_fit_reaches_the_best_optimum(case):
 def test_a_refit_leaves_a_poor_start_behind(case):
     likelihood = case.fit().likelihood
     weights = likelihood.patterns.weights[None]
-    starts, covariances = likelihood.warm_starts(likelihood.cold_starts(weights)[:, 0], weights)
+    starts, covariances, _ = likelihood.warm_starts(likelihood.cold_starts(weights)[:, 0], weights)
     found = likelihood.refit(starts, covariances, weights)
     assert found.log_likelihoods[0] == pytest.approx(case.best, abs=1e-5)
 

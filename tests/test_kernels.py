@@ -89,6 +89,20 @@ def test_a_fit_does_not_depend_on_its_neighbours_in_the_vector(seed, n_taxa, bre
     assert together.log_likelihoods[3] == alone.log_likelihoods[0]
 
 
+@given(st.integers(0, 10**6))
+def test_patterns_that_only_other_lanes_have_change_no_bit(seed):
+    random = np.random.default_rng(seed)
+    sequences = twin.evolve(
+        twin.random_tree(5, random, 0.3), twin.random_model(random), 400, random
+    )
+    patterns = Alignment.from_sequences(sequences.items()).patterns
+    likelihood = Likelihood(patterns, Topology.of_clades(5, False, (3, 12)), Model.parse("HKY+I+G"))
+    weights = patterns.weights * (random.random((8, len(patterns.weights))) < 0.3)
+    weights[:, 0] += 1
+    together, alone = likelihood.maximize(weights), likelihood.maximize(weights[3:4])
+    assert together.log_likelihoods[3] == alone.log_likelihoods[0]
+
+
 def test_an_impossible_pattern_counts_only_when_it_has_weight():
     likelihood = likelihood_of({"a": "AAC", "b": "AAG", "c": "ACC"}, "(a,b,c);", "JC")
     point, equal = np.array([[0.0, 0.0, 0.1]]), np.full((1, 4), 0.25)

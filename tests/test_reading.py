@@ -159,7 +159,7 @@ def test_pattern_counts_equal_the_sites_that_they_stand_for(here):
         (">a\nACGT\n>\nACGT\n", "no name"),
         ("ACGT" * 9 + "\n>b\n" + "ACGT" * 9, "before the first name"),
         (">Bj\xf6rk\nACGT\n".encode("latin-1"), "UTF-8"),
-        (gzip.compress(b">a\nACGT\n" * 99)[:-9], "cut short"),
+        (gzip.compress(b">a\nACGT\n" * 99, mtime=0)[:-9], "cut short"),
         (NEXUS.format("datatype=protein", "a MKVL\nb MKVL"), "protein"),
         (NEXUS.format("datatype=dna", "a ACGT\na ACGT"), "NTAX"),
         (NEXUS.format("datatype=dna", "a ACGT\nb ACG"), "NCHAR"),

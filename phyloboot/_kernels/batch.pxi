@@ -78,6 +78,8 @@ cdef int maximize(const Objective* objective, Batch* batch) except -1 nogil:
         if batch.brent:
             run_stage(&w, BRENT_FROM_START)
         else:
+            if batch.scores.data:
+                take_first_steps(&w)
             maximize_by_newton(&w)
         run_stage(&w, LONG_BRANCHES)
         run_stage(&w, BRENT_FOR_STALLED)

@@ -116,8 +116,8 @@ cdef void share_vote(
 def race(entrants, Py_ssize_t n_trees, weights, frequencies, *, bint brent=False, double doubt=0.0):
     """Return each tree's share of each problem's vote: (problems, trees).
 
-    An entrant is (tree's number, surface, splits, starts, covariances). It is quickest with
-    the likeliest winner first. `doubt` is added to the gain that a fit seems to have left.
+    An entrant is (tree's number, surface, splits, starts, covariances, scores). It is quickest
+    with the likeliest winner first. `doubt` is added to the gain that a fit seems to have left.
     """
     cdef Py_ssize_t n_runners = len(entrants), n_problems = len(weights), runner, problem
     require(n_runners > 0, "a race needs a tree")
@@ -128,16 +128,19 @@ def race(entrants, Py_ssize_t n_trees, weights, frequencies, *, bint brent=False
     cdef Job job
     alive = []
     for runner in range(n_runners):
-        tree, surface, numbers, starts, covariances = entrants[runner]
+        tree, surface, numbers, starts, covariances, scores = entrants[runner]
         job = Job(surface, starts, weights, frequencies, covariances)
         job.batch.brent, job.batch.doubt = brent, doubt
+        if scores is not None and job.batch.covariances.data:
+            job.batch.scores = rows_for(
+                scores, n_problems, job.batch.starts.width * job.batch.weights.width)
         splits = np.array(numbers, np.int32)
         require(
             0 <= tree < n_trees and splits.shape == (surface.objective.n_tree_parameters,)
             and job.batch.n_problems == n_problems, "the entrants do not match")
         n_splits = max(n_splits, max(splits.tolist()) + 1)
         runners[runner] = Runner(tree, &surface.objective, &job.batch, <int32_t*>data_of(splits))
-        alive.append((surface, job, splits))
+        alive.append((surface, job, splits, scores))
     cdef Py_ssize_t[::1] marks = np.full(n_splits, -1, np.intp)
     cdef double[:, ::1] goals = np.full((2, n_problems), -INFINITY)
     cdef double[:, ::1] shares = np.zeros((n_problems, n_trees))

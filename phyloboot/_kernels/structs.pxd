@@ -83,6 +83,7 @@ cdef struct Batch:
     const int32_t* problems  # which of them to work on
     Rows weights, frequencies, starts
     Rows covariances  # inverse curvature at each start; data is NULL for a cold start
+    Rows scores  # at each warm start, each pattern's gradient; data may be NULL
     bint brent
     double slack  # stop once less than this is left to gain; 0 to converge
     double doubt  # until a fit has converged, this much more may be left than it seems

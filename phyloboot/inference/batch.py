@@ -51,7 +51,7 @@ class Batch:
         """From a batch of one row, for data that scatter round it."""
         guides = []
         for likelihood, optima in zip(self.likelihoods, self.optima, strict=True):
-            starts, covariances = likelihood.warm_starts(optima.parameters, self.weights)
+            starts, covariances, _ = likelihood.warm_starts(optima.parameters, self.weights)
             # Other data may have a pattern that a length of 0 rules out.
             tree = starts[:, : likelihood.n_tree_parameters]
             np.maximum(tree, 1e-6, out=tree)

@@ -21,6 +21,8 @@ REPLICATE_TREES = "replicates.nwk"
 CHUNK_COST = 2_000_000
 # Larger arrays go back to the system after each chunk, and cost a tenth more in page faults.
 MOST_IN_A_CHUNK = 1024
+# Past this standard error of the tree's length, as a share of it, early stops began to err.
+RIDGE_ERROR = 0.12
 
 
 class Entrant(NamedTuple):
@@ -29,7 +31,20 @@ class Entrant(NamedTuple):
     tree: int
     splits: list[int]  # for each tree parameter, the number of its inner branch's split, or -1
     starts: Array
-    covariances: Array | None
+    covariances: Array | None = None
+    scores: Array | None = None
+
+
+def _is_on_a_ridge(likelihood: Likelihood, entrant: Entrant) -> bool:
+    """Free rate variation trades against the tree's length along a bent ridge. Where the data
+    leave that length loose, more may be left to gain than the curvature shows."""
+    model, (n_rows, n) = likelihood.model, entrant.starts.shape
+    if entrant.covariances is None or None not in (model.alpha, model.p_invariable):
+        return False
+    n_tree = likelihood.n_tree_parameters
+    lengths = slice(n_tree - 1 if likelihood.topology.rooted else 0, n_tree)
+    variances = entrant.covariances.reshape(n_rows, n, n)[:, lengths, lengths].sum(axis=(1, 2))
+    return bool((variances > (RIDGE_ERROR * entrant.starts[:, lengths].sum(axis=1)) ** 2).any())
 
 
 class Race:
@@ -69,7 +84,11 @@ class Race:
                 few = weights.sum(axis=1) < ROUGH_SITES
                 if (few & likelihood.is_vague(parameters, weights)).any():
                     starts = np.concatenate([starts, likelihood.lopsided_starts(weights)], axis=1)
-                cold += [Entrant(tree, splits, s, None) for s in starts.swapaxes(0, 1).copy()]
+                cold += [Entrant(tree, splits, s) for s in starts.swapaxes(0, 1).copy()]
+        if _is_on_a_ridge(likelihoods[order[0]], warm[0]):
+            self.doubt = DOUBT
+        if self.doubt:  # then no step is taken unseen
+            warm = [entrant._replace(scores=None) for entrant in warm]
         self.entrants = warm + cold
 
     @property

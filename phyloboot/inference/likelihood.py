@@ -176,25 +176,29 @@ class Likelihood:
             n_starts = 2 if self.layout.has_two_modes else 1
         return cold(self.patterns, self.topology, self.layout, weights, n_starts)
 
-    def warm_starts(self, parameters: Array, weights: Array) -> tuple[Array, Array | None]:
-        """For data like each row of `weights`: where to start, and the inverse curvature there."""
+    def warm_starts(
+        self, parameters: Array, weights: Array
+    ) -> tuple[Array, Array | None, Array | None]:
+        """For data like each row of `weights`: where to start, the inverse curvature there and,
+        for a cheap surface, each pattern's gradient."""
         starts = parameters.copy()
         lengths = starts[:, : self.n_tree_parameters]
         np.minimum(lengths, LONGEST_START, out=lengths)
         n_rows, n = starts.shape
         if n > _core.MAX_DENSE_PARAMETERS:
-            return starts, None
+            return starts, None, None
         frequencies = self.layout.base_frequencies(self.patterns, weights)
-        _, gradients, variances, _ = self.surface.evaluate(
-            starts, weights, frequencies, gradients=True, variances=True
+        cheap = self.surface.cost <= CHEAP
+        _, gradients, variances, logs = self.surface.evaluate(
+            starts, weights, frequencies, gradients=True, variances=True, patterns=cheap
         )
         # Differences of the gradient, with each parameter in units of its guessed error.
         scales = np.sqrt(variances)
         steps = np.where(starts + 1e-4 * scales > self.surface.upper, -1e-4, 1e-4)
         points = starts[:, None, :] + np.eye(n) * (steps * scales)[:, :, None]
-        moved = self.surface.evaluate(points.reshape(-1, n), weights, frequencies, gradients=True)[
-            1
-        ]
+        _, moved, _, moved_logs = self.surface.evaluate(
+            points.reshape(-1, n), weights, frequencies, gradients=True, patterns=cheap
+        )
         curvature = (gradients[:, None, :] - moved.reshape(n_rows, n, n)) * scales[:, None, :]
         curvature /= steps[:, :, None]
         curvature = np.nan_to_num(curvature + curvature.swapaxes(1, 2), posinf=0, neginf=0) / 2
@@ -205,7 +209,14 @@ class Likelihood:
             curvature[:, place, place] += total[:, :, None] * total[:, None, :]
         values, vectors = np.linalg.eigh(curvature)
         vectors *= scales[:, :, None] / np.sqrt(np.maximum(abs(values), 1e-3))[:, None, :]
-        return starts, (vectors @ vectors.swapaxes(1, 2)).reshape(n_rows, n * n)
+        covariances = (vectors @ vectors.swapaxes(1, 2)).reshape(n_rows, n * n)
+        if not cheap:
+            return starts, covariances, None
+        with np.errstate(invalid="ignore"):  # a pattern that the start rules out has no weight
+            scores = (moved_logs.reshape(n_rows, n, -1) - logs[:, None]) / (steps * scales)[
+                ..., None
+            ]
+        return starts, covariances, np.nan_to_num(scores, posinf=0, neginf=0).reshape(n_rows, -1)
 
     def pattern_log_likelihoods(self, parameters: Array, weights: Array) -> Array:
         """(rows of parameters, patterns). The weights matter only for counted frequencies."""
