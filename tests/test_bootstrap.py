@@ -84,10 +84,12 @@ def test_no_replicate_stops_early_on_the_ridge_of_invariable_sites(primates):
     model, weights = Model.parse("TN93+I"), primates.patterns.weights[None]
     likelihoods = [Likelihood(primates.patterns, tree, model) for tree in all_topologies(5, False)]
     race = Race(likelihoods, [each.maximize(weights) for each in likelihoods], weights, False)
-    replicates = _core.Sampler(weights[0], 895, 100).draw(np.random.PCG64(1), 600)
-    values = np.array([each.maximize(replicates).log_likelihoods for each in likelihoods]).T
-    behind = values.max(axis=1, keepdims=True) - values
-    assert behind[race.run(replicates) > 0].max() < 1e-4
+    replicates = _core.Sampler(weights[0], 895, 100).draw(np.random.PCG64(1), 1000)
+    votes, race.doubt = race.run(replicates), 0.0
+    hasty, race.doubt = race.run(replicates), 1e9  # with so much doubt, every fit converges
+    converged = race.run(replicates)
+    assert np.array_equal(votes, converged)
+    assert not np.array_equal(hasty, converged)
 
 
 def test_a_replicate_is_fitted_as_if_it_were_an_alignment(primates):
