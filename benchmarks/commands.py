@@ -1,6 +1,7 @@
 """Each command on a tiny, a usual and a ten times larger input, with gaps where it takes data."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -25,10 +26,20 @@ def infer() -> Iterator[Case]:
     for size in ((8, 300), (20, 1000), (20, 10_000), (200, 1000)):
         peer = partial(time_iqtree, "-m", "GTR+F+G4")
         yield saved(*size), "data.phy", {"model": "GTR+G", "replicates": 0}, "IQ-TREE", peer
-    for size in ((5, 300), (20, 1000), (20, 10_000)):
+    for size in ((5, 300), (6, 1000), (20, 1000), (20, 10_000)):
         models = ("-m", "MFP", "-mset", "JC,K2P,F81,HKY,TN,GTR", "-mrate", "E,I,G,I+G")
         peer = partial(time_iqtree, *models)
         yield f"{saved(*size)}, `auto`", "data.phy", {"replicates": 0}, "IQ-TREE", peer
+    for size in ((6, 300), (20, 1000), (200, 1000)):
+        Path("best").write_text(random_tree(size[0], 0.05))
+        options = {"model": "GTR+I+G", "trees": "best", "replicates": 0}
+        peer = partial(time_iqtree, "-m", "GTR+F+I+G4", "-te", "best")
+        yield f"{saved(*size)}, one tree, +I", "data.phy", options, "IQ-TREE", peer
+    for size in ((4, 300), (12, 1000), (12, 10_000)):
+        Path("best").write_text(tree := random_tree(size[0], 0.05))
+        options = {"model": "HKY+G", "trees": "best", "clock": True, "replicates": 0}
+        peer = partial(time_baseml, "data.phy", 1, [re.sub(r":[\d.]+", "", tree)], "HKY+G", True)
+        yield f"{saved(*size)}, one tree, clock", "data.phy", options, "baseml", peer
 
 
 def compare() -> Iterator[Case]:

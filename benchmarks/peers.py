@@ -1,4 +1,4 @@
-"""Runs PAML, PHYLIP and IQ-TREE in the working directory, each in its fastest way."""
+"""Runs PAML, PHYLIP, IQ-TREE and RAxML in the working directory, each in its fastest way."""
 
 from pathlib import Path
 
@@ -58,3 +58,11 @@ def time_baseml(
 
 def time_iqtree(*options: object, data: str = "data.phy") -> float:
     return seconds(command, "iqtree2", "-s", data, "-T", 1, "-seed", 1, "-redo", *options)
+
+
+def time_raxml(*options: object, data: str = "data.phy") -> float:
+    """Debian's build always runs two threads, so it has both cores."""
+    for path in Path().glob("RAxML_*"):
+        path.unlink()
+    words = ("raxmlHPC-PTHREADS-AVX", "-T", 2, "-s", data, "-p", 1, "-n", "run", *options)
+    return seconds(command, *words, repeats=1)

@@ -2,7 +2,7 @@
 
 import phyloboot
 from benchmarks.data import STAR, TREES, gappy
-from benchmarks.peers import evolve, time_baseml, time_seqboot
+from benchmarks.peers import evolve, time_baseml, time_raxml, time_seqboot
 from benchmarks.timing import row, seconds
 
 ROOTED = ["((a,b),c);", "((a,c),b);", "((b,c),a);"]
@@ -43,6 +43,13 @@ def run() -> None:
             theirs += chain / some
         job = f"{model}, {kind}".removesuffix(", ")
         row(job, ours / N_DATASETS, theirs / N_DATASETS, "seqboot + baseml")
+
+    for model, flags in (("JC", ("GTRCAT", "-V", "--JC69")), ("GTR+G", ("GTRGAMMA",))):
+        data = star_data(model)[0]
+        phyloboot.write_alignment(data, "data.phy", force=True)
+        ours = seconds(phyloboot.infer, data, model=model, replicates=10**5, threads=1) / 10**5
+        theirs = min(time_raxml("-m", *flags, kind, 1, "-N", 1000) for kind in ("-b", "-x")) / 1000
+        row(model, ours, theirs, "RAxML, its faster bootstrap")
 
     alignment, tree = star_data("JC")[0], phyloboot.read_tree(TREES[0])
     time_seqboot(alignment.to_dict(), 1000)

@@ -38,6 +38,10 @@ def write_files(n_taxa: int, n_sites: int) -> list[str]:
         "interleaved": header
         + "".join(f"{n}{x[0]}\n" for n, x in zip(names, lines, strict=True))
         + blocks,
+        "NEXUS": f"#NEXUS\nbegin data; dimensions ntax={n_taxa} nchar={n_sites};\n"
+        + "format datatype=dna; matrix\n"
+        + "".join(f"{n} {x}\n" for n, x in zip(names, rows, strict=True))
+        + ";\nend;\n",
     }
     for name, text in texts.items():
         Path(name).write_text(text)
@@ -46,7 +50,7 @@ def write_files(n_taxa: int, n_sites: int) -> list[str]:
 
 def run() -> None:
     Path("small").write_text(">a\nA\n")
-    for n_taxa, n_sites in ((4, 10**6), (4, 10**7), (1000, 10**4), (1000, 10**5)):
+    for n_taxa, n_sites in ((4, 10**6), (4, 10**7), (1000, 10**5)):
         names = write_files(n_taxa, n_sites)
         theirs = seconds(AlignIO.read, "FASTA", "fasta")
         for name in names:

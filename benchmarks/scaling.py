@@ -1,6 +1,7 @@
-"""How `infer` scales. The peer is the case that it should keep up with."""
+"""How it scales. The peer is the case that it should keep up with."""
 
 import sys
+from pathlib import Path
 
 import phyloboot
 from benchmarks.data import STAR
@@ -25,6 +26,29 @@ def run() -> None:
     primates = phyloboot.read_alignment(PRIMATES)
     one, two = (per_replicate(primates, "HKY+G", 10_000, threads) for threads in (1, 2))
     row("HKY+G replicate, five primates, two threads", two, one, "one thread")
+
+    for model, count in (("JC", 10**6), ("GTR+G", 10**5)):
+        words = (PHYLOBOOT, "infer", evolve(STAR, 4, 1000), "-m", model, "-b", count, "-T", 1)
+        baseline = seconds(command, "env", "PHYLOBOOT_INSTRUCTION_SET=baseline", *words)
+        row(
+            f"{model}, {count:,} replicates, whole process",
+            seconds(command, *words),
+            baseline,
+            "baseline engine",
+        )
+
+    genome = phyloboot.simulate(STAR, sites=10**7, seed=1)
+    options = {"model": "JC", "threads": 1}
+    scanning = seconds(phyloboot.scan, genome, window=1000, replicates=100, **options)
+    row("`scan`, 10^4 windows x 100 replicates", scanning, 10**6 * one_thread, "as many in `infer`")
+    Path("loci").mkdir()
+    for number, data in enumerate(phyloboot.simulate(STAR, sites=1000, datasets=10_000, seed=1)):
+        Path(f"loci/{number}").write_text(
+            "".join(f">{n}\n{x}\n" for n, x in data.to_dict().items())
+        )
+    opening = seconds(lambda: [path.read_bytes() for path in Path("loci").iterdir()])
+    scanning = seconds(phyloboot.scan, "loci", replicates=0, **options)
+    row("`scan`, 10,000 files, no replicates", scanning, opening, "only opening them")
 
     imports = seconds(command, sys.executable, "-c", "import numpy, Bio.AlignIO", repeats=9)
     for name, options in (

@@ -1,14 +1,15 @@
-"""GTR+F+G4 on one thread: whole processes. Set ALIGNMENTS to a folder to add its files."""
+"""GTR+F+G4 on one thread, and each peer's time over ours.
+
+Set ALIGNMENTS to a folder to add its files."""
 
 import os
-import subprocess
-import time
+from functools import partial
 from pathlib import Path
 
 import phyloboot
 from benchmarks.data import random_tree
-from benchmarks.peers import MODELS
-from benchmarks.timing import PHYLOBOOT, row
+from benchmarks.peers import MODELS, time_iqtree, time_raxml
+from benchmarks.timing import ratio, readable, seconds
 
 EXAMPLES = (
     "mrbayes/examples/primates.nex",
@@ -17,32 +18,28 @@ EXAMPLES = (
 )
 
 
-def measure(*words: object) -> tuple[float, int]:
-    """Seconds, and peak memory in MB."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as job:
-        _, status, usage = os.wait4(job.pid, 0)
-    if status:
-        raise RuntimeError(f"{words} failed")
-    return time.perf_counter() - start, usage.ru_maxrss // 1024
+HEADER = (
+    *("Alignment", "Taxa", "Search", "IQ-TREE", "RAxML", "IQ-TREE `-fast`"),
+    *("Replicate", "IQ-TREE", "RAxML", "RAxML, rapid"),
+)
 
 
 def compare(name: str, alignment: phyloboot.Alignment) -> None:
-    phyloboot.write_alignment(alignment, "data", force=True)
-    ours = (PHYLOBOOT, "infer", "data", "-m", "GTR+G", "-T", 1, "--seed", 1, "-b")
-    iqtree = ("iqtree2", "-s", "data", "-m", "GTR+F+G4", "-T", 1, "-seed", 1, "-redo")
-    label, count = f"{name}, {alignment.n_taxa} taxa", max(30 // alignment.n_taxa, 1)
-    (search, memory), (theirs, their_memory) = measure(*ours, 0), measure(*iqtree)
-    row(f"{label}: search ({memory} MB)", search, theirs, f"`iqtree2` ({their_memory} MB)")
-    replicate = (measure(*ours, 20 * count)[0] - search) / (20 * count)
-    row(
-        f"{label}: a replicate",
-        replicate,
-        measure(*iqtree, "-bo", count)[0] / count,
-        "`iqtree2 -bo`",
+    phyloboot.write_alignment(alignment, "data.phy", force=True)
+    ours = partial(seconds, phyloboot.infer, "data.phy", model="GTR+G", seed=1, threads=1)
+    iqtree, raxml = partial(time_iqtree, "-m", "GTR+F+G4"), partial(time_raxml, "-m", "GTRGAMMA")
+    count, search = max(40 // alignment.n_taxa, 1), ours(replicates=0)
+    replicate = (ours(replicates=20 * count) - search) / (20 * count)
+    searches = (iqtree(), raxml(), iqtree("-fast"))
+    replicates = (
+        iqtree("-bo", count) / count,
+        raxml("-b", 1, "-N", count) / count,
+        raxml("-x", 1, "-N", 5 * count) / (5 * count),
     )
+    cells = [name, str(alignment.n_taxa)]
+    for own, peers in ((search, searches), (replicate, replicates)):
+        cells += [readable(own), *(ratio(peer / own) for peer in peers)]
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def run() -> None:

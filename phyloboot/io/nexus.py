@@ -17,10 +17,10 @@ from phyloboot.io.phylip import read_phylip
 from phyloboot.io.text import library_errors
 
 COMMENT_OR_QUOTE = re.compile(
-    r"(?<![\w'])'[^'\n]*(?:''[^'\n]*)*'|\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\]"
+    r"'(?<![\w']')[^'\n]*(?:''[^'\n]*)*'|\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\]"
 )
 BLOCK = re.compile(
-    r"\bbegin\s+(taxa|data|characters)\s*;.*?(?:;\s*end(?:block)?\s*;|\Z)", re.I | re.S
+    r"\bbegin\s+(taxa|data|characters)\s*;(?:[^;]*+;)*?(?:\s*end(?:block)?\s*;|[^;]*+\Z)", re.I
 )
 NAMED_LINE = re.compile(r"^[ \t]*(?:'((?:[^'\n]|'')*)'|(\S+))(.*)", re.M)
 
