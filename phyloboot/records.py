@@ -28,4 +28,5 @@ class Record(Displayed):
 
     @classmethod
     def from_dict(cls, document: dict[str, Any]) -> Self:
-        return cls(**{field.name: document[field.name] for field in fields(cls) if field.compare})
+        names = {field.name for field in fields(cls) if field.compare}
+        return cls(**{name: value for name, value in document.items() if name in names})

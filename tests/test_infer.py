@@ -161,3 +161,18 @@ def test_unrooted_candidates_are_not_fitted_as_polytomies_under_a_clock(primates
         phyloboot.infer(primates, clock=True, trees=unrooted)
     beside = phyloboot.infer(primates, model="JC", clock=True, trees=[rooted, unrooted])
     assert "polytomy" in beside.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("tree", "sites", "seed"),
+    [
+        ("((a:0.7351,b:0.4350):0.0025,c:1.0410,d:0.0964);", 200, 1206),
+        ("((a:4.4212,b:0.5059):2.0476,c:1.1584,d:0.4754);", 20_000, 1349),
+    ],
+)
+def test_auto_scores_close_models_on_their_best_trees_where_branches_are_long(tree, sites, seed):
+    data = phyloboot.simulate(tree, model="JC+I{.6}", sites=sites, seed=seed)
+    scores = phyloboot.infer(data, clock=True, replicates=0).models
+    for score in (each for each in scores if each.bic < scores[0].bic + 10):
+        complete = phyloboot.infer(data, model=score.model, clock=True, replicates=0)
+        assert score.log_likelihood == pytest.approx(complete.log_likelihood, abs=1e-4)

@@ -4,6 +4,7 @@ import html
 import json
 import re
 import shlex
+from itertools import permutations
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,6 +16,7 @@ from IPython.core.formatters import DisplayFormatter
 
 import phyloboot
 from phyloboot.report.methods import REFERENCES
+from phyloboot.report.page import page_of
 
 NAMES = ["<b>bold</b>", "$x_{$", "=1+1", "</svg><script>document.title=1</script>", "猿&'\""]
 PROBE = """<script>addEventListener("load", () => {
@@ -77,7 +79,7 @@ def repeated(command):
         (["compare", "a b.fa", "-m", "K2P{9}", "-b", 1000], 0, "is best"),
         (["scan", "a b.fa", "--window", 300, "-m", "JC", "-b", 20], 1, "most common tree"),
         (["quartets", "a b.fa", "--groups", "groups", "-t", "tree", "-m", "JC"], 1, "2 quartets"),
-        (["study", "spec"], 2, "Tree 1, ((a,b),c,d), wins most often"),
+        (["study", "spec"], 2, "The true tree wins in 100.0%"),
     ],
 )
 def test_each_report_answers_first_and_its_command_repeats_the_run(
@@ -103,8 +105,6 @@ def test_each_report_answers_first_and_its_command_repeats_the_run(
     assert repeated(found["command"]) == printed
     for table in Path("out").glob("*.tsv"):
         assert not re.search(r'(^|\t)"?=', table.read_text(), re.M)
-    if words[0] == "quartets":
-        assert "$\\frac{$" in "".join(ElementTree.parse("out/map.svg").getroot().itertext())
 
 
 @pytest.mark.parametrize("n_taxa", [4, 350])
@@ -152,3 +152,38 @@ def test_jupyter_shows_results_live_and_stored(here, primates):
 def test_each_reference_matches_its_citation():
     for citation, reference in REFERENCES.items():
         assert reference.startswith(citation.split()[0]) and f"({citation[-4:]})" in reference
+
+
+def test_dollars_in_a_plot_stay_text(here, primates):
+    data = dict(zip(["$a", "b$", "\\frac", "_d"], primates.to_dict().values(), strict=False))
+    phyloboot.scan(data, window=300, model="JC", replicates=0, output="out")
+    assert "(($a,b$)," in "".join(ElementTree.parse("out/support.svg").getroot().itertext())
+
+
+def answer(result):
+    return " ".join(page_of(result).answer)
+
+
+def test_no_answer_claims_more_than_the_run_shows(primates):
+    assert answer(phyloboot.infer(dict.fromkeys("abcd", "ACGT" * 9))).startswith("3 trees tie")
+    one_pattern = {"a": "A" * 50, "b": "A" * 50, "c": "C" * 50, "d": "C" * 50}
+    for function in (phyloboot.infer, phyloboot.compare):
+        assert "too much alike" in answer(function(one_pattern, model="JC"))
+
+    options = {"window": 30, "model": "JC", "replicates": 10}
+    trees = [f"((Human,{a}),{b},({c},Gibbon));" for a, b, c in permutations(primates.taxa[1:4])]
+    alone = phyloboot.scan(primates, trees=trees[0], **options)
+    assert "only candidate" in answer(alone) and "support_1" not in alone.loci
+    unrelated = phyloboot.scan(primates, trees=trees[:3], **options)
+    assert "3 given trees" in answer(unrelated) and unrelated.minor_test is None
+
+
+def test_a_study_says_how_often_the_true_tree_wins():
+    """Under too simple a model, long branches attract."""
+    tree = "((a:1,c:0.02):0.01,b:1,d:0.02);"
+    simulate = {"tree": tree, "model": "JC+GC{0.5}", "sites": 100_000}
+    spec = {"datasets": 20, "replicates": 0, "simulate": simulate, "analyze": {"model": "JC"}}
+    result = phyloboot.study(spec, seed=1)
+    assert result.summary["true_candidate"].tolist() == [2]
+    assert answer(result).startswith("The true tree wins in 0.0%")
+    assert result.provenance["unsaved"] == ["SPEC"]

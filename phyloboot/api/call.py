@@ -20,11 +20,12 @@ from phyloboot.api.options import seed_or_drawn, uses_brent
 from phyloboot.errors import whole_number
 from phyloboot.inference.run import Run
 from phyloboot.io.folder import RunFolder
-from phyloboot.io.trees import NEWICK_START
+from phyloboot.io.trees import read_trees
 from phyloboot.limits import MAX_THREADS
 from phyloboot.model import Model
 from phyloboot.parallel import Workers, available_cores, cluster
 from phyloboot.records import Record
+from phyloboot.report.page import shape
 from phyloboot.report.progress import ProgressBar
 
 REPORT = "report.html"
@@ -34,6 +35,7 @@ INCIDENTAL = (
     *("output", "force", "plots", "keep_datasets", "newick", "site_log_likelihoods"),
 )
 LONGEST_ARGUMENT = 10_000
+PIPES = ("/dev/fd/", "/dev/stdin", "/proc/self/fd/")
 
 
 def figure_files(*names: str) -> list[str]:
@@ -82,34 +84,40 @@ class Call:
         folder.finish(result.to_dict())
 
     def provenance(self, run: Run, **options: Any) -> dict[str, Any]:
+        words = list(self._words(run.seed))
         return {
             "version": __version__,
-            "command": self._command(run.seed),
+            # A file's name need not be Unicode, but JSON and HTML must.
+            "command": shlex.join(["phyloboot", self.name, *words])
+            .encode(errors="replace")
+            .decode(),
+            "unsaved": [str(word) for word in words if isinstance(word, _Placeholder)],
             "instruction_set": _core.instruction_set,
             "python": platform.python_version(),
             "numpy": np.__version__,
             "options": options,
         }
 
-    def _command(self, seed: int) -> str:
-        """A word in capitals stands for data that were given in memory, and not as a file."""
+    def _words(self, seed: int) -> Iterator[str]:
         arguments = self.arguments | {"seed": seed}
         defaults = getattr(phyloboot, self.name).__kwdefaults__
         (positional,) = arguments.keys() - defaults.keys()
         sources = arguments[positional]
         if not isinstance(sources, list | tuple) or not all(map(_is_text, sources)):
             sources = [] if sources is None else [sources]
-        words = [_word(positional, source) for source in sources]
-        words = ["./" * (word.startswith("-") and word != "-") + word for word in words]
+        for word in (_word(positional, source) for source in sources):
+            yield f"./{word}" if word.startswith("-") else word
         for name, default in defaults.items():
             value = arguments[name]
             if name in INCIDENTAL or value is None or (_is_plain(value) and value == default):
                 continue
-            words.append("--" + name.replace("_", "-"))
+            yield "--" + name.replace("_", "-")
             if not isinstance(default, bool):
-                words.append(_word(name, value))
-        # A file's name need not be Unicode, but JSON and HTML must.
-        return shlex.join(["phyloboot", self.name, *words]).encode(errors="replace").decode()
+                yield _word(name, value)
+
+
+class _Placeholder(str):
+    """Stands for data that came from memory or through a pipe."""
 
 
 def _is_text(value: Any) -> bool:
@@ -121,17 +129,17 @@ def _is_plain(value: Any) -> bool:
 
 
 def _word(name: str, value: Any) -> str:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if _is_plain(value):
-        return str(value)
+    placeholder = _Placeholder(name.upper())
+    if _is_text(value) or _is_plain(value):
+        word = os.fspath(value) if _is_text(value) else str(value)
+        return placeholder if word == "-" or word.startswith(PIPES) else word
+    if isinstance(value, Iterator):  # it has been used up
+        return placeholder
     if name in ("taxa", "outgroup"):
         line = io.StringIO()
         csv.writer(line, lineterminator="").writerow(value)
         return line.getvalue()
     if name in ("trees", "sowh"):
-        trees = value if isinstance(value, list | tuple) else [value]
-        texts = [str(tree).strip().removesuffix(";") + ";" for tree in trees]
-        if all(map(NEWICK_START.match, texts)) and sum(map(len, texts)) <= LONGEST_ARGUMENT:
-            return "".join(texts)
-    return name.upper()
+        newick = "".join(shape(tree) for tree in read_trees(value))
+        return newick if len(newick) <= LONGEST_ARGUMENT else placeholder
+    return placeholder

@@ -8,6 +8,7 @@ from typing import Any
 
 from phyloboot.api import options
 from phyloboot.api.call import Call
+from phyloboot.api.stored import load_result
 from phyloboot.errors import whole_number
 from phyloboot.inference.analysis import Analysis
 from phyloboot.inference.bootstrap import REPLICATE_TREES
@@ -72,7 +73,7 @@ def infer(
         },
     ) as run:
         if run.folder and run.folder.finished:
-            return Result.from_dict(run.folder.finished)
+            return load_result(run.folder.path)
         provenance = call.provenance(run, **chosen, optimizer=optimizer)
         result = Analysis.run(data, named_model, candidates, run).result(
             count, root, run, provenance

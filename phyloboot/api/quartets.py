@@ -9,6 +9,7 @@ from typing import Any
 
 from phyloboot.api import options
 from phyloboot.api.call import Call, figure_files
+from phyloboot.api.stored import load_result
 from phyloboot.errors import InputError, whole_number
 from phyloboot.genome.quartets import (
     OUTCOMES,
@@ -83,7 +84,7 @@ def quartets(
     ) as run:
         folder = run.folder
         if folder and folder.finished:
-            return QuartetResult.from_dict(folder.finished)
+            return load_result(folder.path)
         free, fixed = fitted_model(data, named_model, run)
         result = map_quartets(data, fixed, clusters, most or MOST_QUARTETS, run)
         if topology:

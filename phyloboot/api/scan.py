@@ -68,6 +68,7 @@ def scan(
     if names is None and first.n_taxa < 3:
         raise InputError("The first loci have fewer than three taxa. Name the taxa with --taxa.")
     candidates = Candidates.collect(first.patterns.taxa, bool(clock), trees)
+    replicates *= len(candidates.topologies) != 1  # a lone tree has no support
     chosen = {
         "model": str(named_model or "auto"),
         "window": window,
@@ -77,7 +78,7 @@ def scan(
     if output == "-":
         call.arguments["output"] = None
     with call.running(
-        files=(TABLE, TREES, *figure_files("support")),
+        files=(TABLE, TREES, "tree.svg", *figure_files("support")),
         settings=lambda: (
             chosen
             | {
@@ -112,7 +113,9 @@ def scan(
             model=str(named_model),
             statuses=dict(totals.statuses),
             trees=totals.shares(shapes),
-            minor_test=minor_test(totals.wins, (window or 1) / step),
+            minor_test=minor_test(totals.wins, (window or 1) / step)
+            if candidates.resolve_one_branch
+            else None,
             replicates=replicates,
             seed=run.seed,
             warnings=[*run.warnings, *candidates.warnings, *_unused_taxa(loci, names is None)],

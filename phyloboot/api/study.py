@@ -56,6 +56,9 @@ def study(
             [*run.warnings, *_warnings(plan, cells)],
             call.provenance(
                 run,
+                clock=plan.candidates.clock,
+                candidates=plan.candidates.kind,
+                priors=plan.priors and vars(plan.priors),
             ),
             folder.path.resolve() if folder else rows,
         )

@@ -125,7 +125,9 @@ def study(as_json: bool, **options: Any) -> None:
 @click.option("--window", type=int, help="Cut each alignment into windows of this many sites.")
 @click.option("--step", type=int, help="From one window to the next. [default: the window]")
 @click.option("-b", "--replicates", default=1000, show_default=True, help="For each locus.")
-@click.option("--newick", is_flag=True, help="Print only the trees, one to a line.")
+@click.option(
+    "--newick", is_flag=True, help="Print the trees in place of the table. -o writes both."
+)
 @shared_options("model clock trees taxa complete_sites seed threads scheduler optimizer")
 @shared_options("output force json quiet")
 def scan(as_json: bool, output: str | None, **options: Any) -> None:

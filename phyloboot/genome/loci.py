@@ -34,7 +34,9 @@ class Locus(NamedTuple):
 def listed(sources: Any) -> list[Any]:
     """Paths and alignments, with each folder replaced by its files in order of name."""
     found: list[Any] = []
-    for source in sources if isinstance(sources, list | tuple) else [sources]:
+    several = list(sources) if isinstance(sources, list | tuple | Iterator) else [sources]
+    # Biopython's records are the rows of one alignment.
+    for source in [several] if several and hasattr(several[0], "seq") else several:
         if not isinstance(source, str | os.PathLike):
             found.append(as_alignment(source))
         elif Path(source).is_dir():

@@ -117,6 +117,7 @@ class Analysis:
         return Result(
             taxa=alignment.taxa,
             n_sites=alignment.n_sites,
+            n_patterns=int(np.count_nonzero(alignment.patterns.weights)),
             model=best.model,
             fitted_model=best.fitted_model,
             parameters=best.parameters,

@@ -12,6 +12,7 @@ from phyloboot.errors import InputError
 from phyloboot.inference.diagnostics import root_warning
 from phyloboot.inference.fit import Fit
 from phyloboot.io.trees import matched_to, read_trees
+from phyloboot.splits import neighbours
 from phyloboot.theory.selection import winning_shares
 from phyloboot.topology import MAX_ENUMERATED, Topology, all_topologies
 from phyloboot.tree import Tree
@@ -82,6 +83,14 @@ class Candidates:
     @property
     def kind(self) -> str:
         return "given" if self.given else "enumerated" if self.topologies else "searched"
+
+    @property
+    def resolve_one_branch(self) -> bool:
+        """Whether they are three, and differ only in how one branch is resolved."""
+        if len(self.topologies) != 3:
+            return False
+        first, *others = self.topologies
+        return any(set(neighbours(first, clade)) == set(others) for clade in first.clades)
 
     def all_have(self, clade: int) -> bool:
         """Such a split has no support, for the data had no say."""

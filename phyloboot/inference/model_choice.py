@@ -45,12 +45,16 @@ def _contains(rich: Model, plain: Model) -> bool:
 
 
 def _ceiling(known: Fit, topology: Topology) -> float:
-    """What a tree can hardly beat, by one quick climb from another tree's model values."""
-    patterns = known.likelihood.patterns
+    """What a tree can hardly beat, by one quick climb from another tree's model values.
+    Where distant optima are likely, one climb shows nothing."""
+    patterns, weights = known.likelihood.patterns, known.likelihood.patterns.weights[None]
+    if known.likelihood.is_vague(known.optimum[None], weights)[0]:
+        return math.inf
     likelihood = Likelihood(patterns, topology, known.likelihood.model, alone=True)
-    start = likelihood.cold_starts(patterns.weights[None])[0, 0]
+    start = likelihood.cold_starts(weights)[0, 0]
     start[likelihood.n_tree_parameters :] = known.model_values
-    return likelihood.climb(start, slack=0.3)[1] + DOUBT
+    end, value = likelihood.climb(start, slack=0.3)
+    return math.inf if likelihood.is_vague(end[None], weights)[0] else value + DOUBT
 
 
 def rank_models(alignment: Alignment, topologies: Sequence[Topology], run: Run) -> list[Fit]:

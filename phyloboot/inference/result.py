@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
+from phyloboot.inference.diagnostics import FEW_SITES
 from phyloboot.io.trees import read_tree
 from phyloboot.records import Record
 from phyloboot.topology import clades_of
@@ -51,6 +52,7 @@ class Result(Record):
 
     taxa: tuple[str, ...]
     n_sites: float
+    n_patterns: int | None = field(default=None, kw_only=True)  # distinct columns
     model: str
     fitted_model: str
     parameters: dict[str, float]
@@ -69,6 +71,10 @@ class Result(Record):
 
     candidate_type: ClassVar[type[Candidate]] = Candidate
     report = "infer"
+
+    @property
+    def is_scant(self) -> bool:
+        return self.n_sites < FEW_SITES or self.n_patterns == 1
 
     @property
     def transfer_tree(self) -> Tree:

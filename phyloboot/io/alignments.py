@@ -20,6 +20,7 @@ CLUSTAL = re.compile(
 )
 NEXUS = re.compile(rb"^[ \t]*(#nexus|begin[ \t]+(data|taxa|trees)[ \t]*;)", re.I | re.M)
 FASTA = re.compile(rb"^[ \t]*>", re.M)
+NEXT_RECORD = re.compile(rb"\n(?:[ \t]|\xc2\xa0)*+>")
 
 
 def read_alignments(path: FilePath) -> Iterator[Alignment]:
@@ -30,6 +31,8 @@ def read_alignments(path: FilePath) -> Iterator[Alignment]:
 
 def read_alignment(path: FilePath, dataset: int | None = None) -> Alignment:
     """The alignment in a file. Where it holds several, `dataset` picks one, counting from 1."""
+    if not isinstance(path, str | os.PathLike):
+        return as_alignment(path)
     if dataset is not None:
         dataset = whole_number("The data set", dataset, 1, MAX_REPLICATES)
     chosen, count = None, 0
@@ -125,18 +128,21 @@ def _through_biopython(data: bytes, format_name: str) -> Iterator[Alignment]:
 
 
 def _read_fasta(data: bytes, start: int) -> Iterator[Alignment]:
-    from Bio.SeqIO.FastaIO import SimpleFastaParser
-
+    """Without Biopython, whose import would be a third of a small run."""
     if any(looks_like_bases(line, 10) for line in data[:start].split(b"\n")):
         raise InputError("Bases come before the first name. Put a line '>name' above them.")
     header = PHYLIP_HEADER.fullmatch(data[:start].strip())  # PAML's way
-    if b";" in data:
-        data = re.sub(rb"\n;[^\n]*", b"", data)
-    records = SimpleFastaParser(filter(None, map(str.strip, lines_of(data))))
+    records = NEXT_RECORD.split(b"\n" + data[start:])[1:]
+    del data
     titles, rows = [], []
-    for title, row in records:
-        titles.append(title.split() or [""])
-        rows.append(encode(titles[-1][0], row.replace("\t", "").replace("\xa0", "")))
+    for place, record in enumerate(records):
+        title, _, lines = record.partition(b"\n")
+        records[place] = b""  # spares memory
+        if b";" in lines:
+            lines = re.sub(rb"(?m)^;.*", b"", lines)
+        row = lines.translate(None, b" \t\n\v\f").decode()
+        titles.append(title.decode().split() or [""])
+        rows.append(encode(titles[-1][0], row if row.isascii() else "".join(row.split())))
     names = [words[0] for words in titles]
     # The same headers over and over are data sets, one after another.
     period = names.index(names[0], 1) if names.count(names[0]) > 1 else len(names)
@@ -146,7 +152,7 @@ def _read_fasta(data: bytes, start: int) -> Iterator[Alignment]:
     if len(set(names)) < period == len(set(map(tuple, titles))):
         names = [" ".join(words) for words in titles]
         notes = ("The first words of the FASTA headers clash, so the whole headers are the names.",)
-    del data, records, row
+    del records
     if header and (int(header[1]), int(header[2])) != (period, len(rows[0])):
         raise InputError(
             f"The header declares {int(header[1])} sequences of {int(header[2])} sites, but there "

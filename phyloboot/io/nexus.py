@@ -116,7 +116,7 @@ def _named_lines(matrix: str, interleaved: bool) -> dict[str, str]:
     would read a hundred times more slowly."""
     pieces: dict[str, list[str]] = {}
     for quoted, bare, bases in NAMED_LINE.findall(matrix):
-        name = quoted.replace("''", "'") or bare
+        name = quoted.replace("''", "'") or bare.strip('"')
         if name in pieces and not interleaved:
             return {}
         pieces.setdefault(name, []).append(bases)

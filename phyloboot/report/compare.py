@@ -7,8 +7,20 @@ from typing import Any
 
 from phyloboot.inference.comparison import Comparison
 from phyloboot.inference.stability import BOUND, ESTIMATE, GUARANTEE, Figure
-from phyloboot.report.infer import MOST_TAXA_IN_A_TABLE, model_blocks, tree_methods
-from phyloboot.report.page import Block, Drawing, Heading, Page, Table, counted, shape
+from phyloboot.io.trees import read_tree
+from phyloboot.report import methods
+from phyloboot.report.page import (
+    MOST_TAXA_IN_A_TABLE,
+    Block,
+    Drawing,
+    Heading,
+    Page,
+    Table,
+    counted,
+    cut,
+    shape,
+)
+from phyloboot.report.parameters import model_blocks
 
 COLUMNS = {
     "rell": "RELL",
@@ -69,6 +81,8 @@ def _answer(result: Comparison) -> Iterator[str]:
         yield "There is only one tree, so there is no ranking to judge."
     elif estimate[1].value is None:
         yield f"Trees {estimate[0].tree} and {estimate[0].rival} tie on these data."
+    elif result.is_scant:
+        yield "The sites are too few, or too much alike, for these figures to mean much."
     else:
         swap, needed = estimate
         rival = result.trees[(swap.rival or 0) - 1]
@@ -83,6 +97,8 @@ def _answer(result: Comparison) -> Iterator[str]:
     if estimate and result.replicates:
         standing = sum((tree.p_au or 0) >= level for tree in result.trees)
         yield f"The AU test at {level:.3g} leaves {standing} of {len(result.trees)} trees standing."
+    if result.candidates == "searched":
+        yield "The data chose these trees, so the tests among them are only a guide."
     if result.sowh and (lead := result.sowh["log_likelihood"] - result.log_likelihood) > 1e-6:
         yield f"SOWH test: the tested tree is {lead:.2f} ahead of every candidate, so it stands."
     elif result.sowh:
@@ -130,17 +146,23 @@ def _stability(result: Comparison) -> Iterator[Block]:
 
 
 def _methods(result: Comparison) -> Iterator[str]:
-    yield from tree_methods(result)
-    yield "The trees were compared by the KH test (Kishino & Hasegawa 1989)."
-    if result.replicates:
+    yield from methods.best_tree(result)
+    if result.candidates == "searched":
+        yield "Its rivals were the search's other peaks, and its neighbours at short branches."
+    if len(result.trees) > 1:
+        yield "The trees were compared by the KH test (Kishino & Hasegawa 1989)."
+        if result.replicates:
+            yield (
+                "RELL support, the SH test (Shimodaira & Hasegawa 1999) and the AU test "
+                f"(Shimodaira 2002) used {result.replicates:,} resamples of site log-likelihoods."
+            )
+        yield "Analytic support follows Huang et al. 2021, and stability Mariadassou 2007."
+    if result.trees[0].posterior is not None:
+        yield from methods.integrating(result.provenance["options"]["priors"])
+    if test := result.sowh:
         yield (
-            "RELL support, the SH test (Shimodaira & Hasegawa 1999) and the AU test (Shimodaira "
-            f"2002) used {result.replicates:,} resamples of the site log-likelihoods."
+            f"The SOWH test (Goldman et al. 2000) simulated {test['simulations']:,} alignments on "
+            f"the tested tree, {cut(shape(read_tree(test['tree'])), 300).removesuffix(';')}."
         )
-    yield "Analytic support follows Huang et al. 2021, and stability Mariadassou 2007."
-    for test, name in (
-        (result.sowh, "The SOWH test (Goldman et al. 2000)"),
-        (result.adequacy, "The test of the model's adequacy (Goldman 1993)"),
-    ):
-        if test:
-            yield f"{name} used {test['simulations']:,} simulated alignments."
+    if test := result.adequacy:
+        yield f"The adequacy test (Goldman 1993) simulated {test['simulations']:,} alignments."

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from phyloboot.inference.fit import Fit
-from phyloboot.report.infer import parameter_lines
 from phyloboot.report.page import Drawing, Page
+from phyloboot.report.parameters import parameter_lines
 
 
 def page(fit: Fit) -> Page:

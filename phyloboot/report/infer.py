@@ -4,12 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from phyloboot.inference.result import Result, Split, percent
 from phyloboot.report import methods
 from phyloboot.report.drawing import WEAK
-from phyloboot.report.page import Block, Drawing, Heading, Page, Table, counted, in_words, shape
+from phyloboot.report.page import (
+    MOST_TAXA_IN_A_TABLE,
+    Block,
+    Drawing,
+    Heading,
+    Page,
+    Table,
+    in_words,
+    shape,
+)
+from phyloboot.report.parameters import model_blocks
+from phyloboot.theory.selection import winning_shares
 
-MOST_TAXA_IN_A_TABLE = 8
 STRONG = 0.95
 
 
@@ -37,7 +49,13 @@ def _supported(result: Result, split: Split) -> str:
 
 
 def _answer(result: Result) -> Iterator[str]:
-    splits = _weakest_first(result)
+    splits, values = _weakest_first(result), [tree.log_likelihood for tree in result.trees]
+    if values and (n_tied := np.count_nonzero(winning_shares(np.array([values])))) > 1:
+        yield f"{n_tied} trees tie, and the data do not choose among them. One is shown below."
+        return
+    if result.is_scant:
+        yield "The sites are too few, or too much alike, for the tree or its support to mean much."
+        return
     if not splits:
         found = _grouping(result, *result.splits) if len(result.splits) == 1 else "is shown below"
         yield f"The best tree {found}. No bootstrap support was computed."
@@ -49,8 +67,8 @@ def _answer(result: Result) -> Iterator[str]:
     else:
         yield (
             f"Of {len(splits):,} inner branches of the best tree, "
-            f"{sum(s >= STRONG for s in supports):,} reach {STRONG:.0%} support, and "
-            f"{sum(s < WEAK for s in supports):,} stay below {WEAK:.0%}."
+            f"{sum(s >= STRONG for s in supports):,} got {STRONG:.0%} support or more, and "
+            f"{sum(s < WEAK for s in supports):,} less than {WEAK:.0%}."
         )
         yield f"The weakest {_supported(result, weakest)}"
     if weakest.star_tail is not None and (weakest.support or 0) > 0.5:
@@ -119,51 +137,10 @@ def _candidates(result: Result) -> Iterator[Block]:
     yield Table(("tree", "lnL", "behind", "support", ""), rows)
 
 
-def model_blocks(result: Result) -> Iterator[Block]:
-    choice = ""
-    if result.models:
-        best, second = result.models[:2]
-        gap = second.bic - best.bic
-        lead = f"{abs(gap):.1f} {'behind' if gap >= 0 else 'ahead on the final tree'}"
-        choice = f" (best of {len(result.models)} by BIC; {second.model} is {lead})"
-    yield Heading(f"Model: {result.model}{choice}")
-    yield from parameter_lines(result.parameters)
-
-
-def parameter_lines(parameters: dict[str, float]) -> Iterator[str]:
-    values = dict(parameters)
-    for prefix, title in (("rate_", "rates"), ("frequency_", "frequencies")):
-        group = {
-            n.removeprefix(prefix): values.pop(n) for n in list(values) if n.startswith(prefix)
-        }
-        if group and prefix == "rate_":
-            # GT = 1 is only notation, and GT may be near 0.
-            group["GT"] = 1.0
-            group = {name: rate / max(group.values()) for name, rate in group.items()}
-        if group:
-            yield f"{title}: " + ", ".join(f"{name} {value:.4f}" for name, value in group.items())
-    if values:
-        yield ", ".join(f"{name} {value:.5g}" for name, value in values.items())
-
-
-def tree_methods(result: Result) -> Iterator[str]:
-    """How the data led to the best tree."""
-    yield f"The alignment had {len(result.taxa):,} taxa and {result.n_sites:,} sites."
-    yield from methods.fitting(result.model, result.provenance["options"])
-    if result.clock:
-        yield "The trees were rooted, under a strict molecular clock."
-    yield {
-        "enumerated": "Every topology was tried.",
-        "given": f"The choice was among {counted(len(result.trees), 'given tree')}.",
-        "searched": "The best tree was searched for by SPR moves, from several parsimony trees.",
-    }[result.candidates]
-
-
 def _methods(result: Result) -> Iterator[str]:
-    yield from tree_methods(result)
+    yield from methods.best_tree(result)
     yield from methods.bootstrapping(result.replicates, result.candidates == "searched")
     if result.replicates:
-        yield (
-            "Transfer support follows Lemoine et al. 2018, and the star tail is from the limit "
-            "law of Huang et al. 2021."
-        )
+        yield "Transfer support follows Lemoine et al. 2018."
+    if any(split.star_tail is not None for split in result.splits):
+        yield "The star tail is from the limit law of Huang et al. 2021."

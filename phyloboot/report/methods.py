@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from phyloboot.inference.result import Result
 from phyloboot.model import Model
+from phyloboot.report.page import counted
 
 REFERENCES = {
     "Felsenstein 1981": "Felsenstein J (1981). Evolutionary trees from DNA sequences: a maximum "
@@ -60,3 +62,28 @@ def bootstrapping(replicates: int, searched: bool) -> Iterator[str]:
             f"Support is from {replicates:,} bootstrap replicates (Felsenstein 1985). In each, "
             f"{redone}, with its branch lengths and free model parameters, and ties were shared."
         )
+
+
+def choosing(candidates: str, count: int, clock: bool) -> Iterator[str]:
+    """`candidates` is their kind."""
+    if clock:
+        yield "The trees were rooted, under a strict molecular clock."
+    yield {
+        "enumerated": "Every topology was tried.",
+        "given": f"The choice was limited to {counted(count, 'given tree')}.",
+        "searched": "The best tree was searched for by SPR moves, from several parsimony trees.",
+    }[candidates]
+
+
+def best_tree(result: Result) -> Iterator[str]:
+    yield f"The alignment had {len(result.taxa):,} taxa and {counted(result.n_sites, 'site')}."
+    yield from fitting(result.model, result.provenance["options"])
+    yield from choosing(result.candidates, len(result.trees), result.clock)
+
+
+def integrating(priors: dict[str, float]) -> Iterator[str]:
+    yield (
+        "Posteriors were integrated numerically, under equal priors on the trees and exponential "
+        f"ones on the lengths, with mean {priors['inner']:g} for the inner branch and "
+        f"{priors['tip']:g} for the others."
+    )

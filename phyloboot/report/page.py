@@ -9,6 +9,8 @@ from typing import Any
 
 from phyloboot.tree import Tree
 
+MOST_TAXA_IN_A_TABLE = 8
+
 
 @dataclass(frozen=True)
 class Heading:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import textwrap
 import threading
 import warnings
 from collections.abc import Sequence
@@ -49,6 +50,10 @@ os.register_at_fork(
 def plain(text: str) -> str:
     """Keep users' text from being read as mathematics."""
     return text.replace("$", r"\$")
+
+
+def _title(text: str) -> str:
+    return plain(textwrap.fill(text, 38, max_lines=2, placeholder="…"))
 
 
 def rendered(plot: Plot, formats: Sequence[str]) -> dict[str, bytes]:
@@ -122,7 +127,7 @@ def ternary_figure(panels: Sequence[tuple[str, Sequence[float]]], columns: int =
             edgecolors="face",
             linewidth=0.2,
         )
-        axis.set_title(plain(title), pad=26)
+        axis.set_title(_title(title), pad=26)
         axis.tick_params(labelrotation="horizontal", labelsize=8)
         for side, number in ((axis.taxis, 1), (axis.laxis, 2), (axis.raxis, 3)):
             side.set_ticks([0.25, 0.5, 0.75], ["", "0.5", ""])
@@ -147,7 +152,7 @@ def histogram_figure(
             axis.bar(
                 starts, density, width, align="edge", color=COLORS[measure], label=LABELS[measure]
             )
-        axis.set(title=plain(title), xlim=(0, 1), xlabel=plain(label), ylabel="Density")
+        axis.set(title=_title(title), xlim=(0, 1), xlabel=plain(label), ylabel="Density")
     axes[0].legend(frameon=False)
     return figure
 
@@ -192,10 +197,17 @@ def scan_figure(profile: Profile, shapes: Sequence[str], bootstrapped: bool) -> 
     return figure
 
 
-def map_figure(points: Array, regions: Sequence[int], corners: Sequence[str]) -> Figure:
+def map_figure(points: Array, regions: Sequence[int]) -> Figure:
     """The quartets in the triangle, and beside them each region's share."""
     figure, axes = grid(2, 2, (2.8, 2.45), -0.2, gap=(1.4, 0.7), projection="ternary")
-    axes[0].scatter(*points.T, s=4, color=COLORS["support"], alpha=0.5, linewidths=0, clip_on=False)
+    axes[0].scatter(
+        *points.T,
+        s=4 + 400 / (len(points) + 10),
+        color=COLORS["support"],
+        alpha=0.5,
+        linewidths=0,
+        clip_on=False,
+    )
     inner = np.full((3, 3), 1 / 6) + np.eye(3) / 2
     places = [*(0.1 + 0.7 * np.eye(3)), *(0.46 - 0.38 * np.eye(3)[[2, 0, 1]]), np.ones(3)]
     for place, count in zip(places, regions, strict=True):
@@ -206,7 +218,9 @@ def map_figure(points: Array, regions: Sequence[int], corners: Sequence[str]) ->
             edge = 0.75 * np.eye(3)[corner] + 0.25 * np.eye(3)[other]
             axis.plot(*np.array([inner[corner], edge]).T, color="#777777", linewidth=0.6)
         for side, label in zip(
-            (axis.taxis, axis.laxis, axis.raxis), map(plain, corners), strict=True
+            (axis.taxis, axis.laxis, axis.raxis),
+            ("a,b | c,d", "a,c | b,d", "a,d | b,c"),
+            strict=True,
         ):
             side.set_ticks([])
             side.set_label_text(

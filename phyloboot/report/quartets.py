@@ -45,11 +45,13 @@ def _answer(result: QuartetResult) -> Iterator[str]:
 
 def _blocks(result: QuartetResult) -> Iterator[Block]:
     yield Heading(f"Likelihood map of {result.n_quartets:,} of {result.n_possible:,} quartets")
+    names = zip("abcd", result.groups or (), strict=False)
+    key = "".join(f" {letter} is {name}." for letter, name in names)
     yield Plot(
         "map",
-        "Each quartet lies near the corner of the tree that it favours. Right: regions' shares.",
+        f"A quartet lies near the corner of the tree that it favours. Right: regions' shares.{key}",
         "map_figure",
-        (result.points, result.regions, _corners(result)),
+        (result.points, result.regions),
     )
     meanings = [
         *_corners(result),
@@ -83,12 +85,14 @@ def _methods(result: QuartetResult) -> Iterator[str]:
     chosen = (
         "all" if result.n_quartets == result.n_possible else f"a random {result.n_quartets:,} of"
     )
+    groups = " with a taxon from each of four groups" * bool(result.groups)
     yield (
-        f"Likelihood mapping (Strimmer & von Haeseler 1997) used {chosen} {result.n_possible:,} "
-        f"quartets{' with a taxon from each of four groups' * bool(result.groups)}, from an "
-        f"alignment of {len(result.taxa):,} taxa and {result.n_sites:,} sites."
+        f"Likelihood mapping (Strimmer & von Haeseler 1997) used {chosen} the quartets{groups} "
+        f"({result.n_possible:,}), from {len(result.taxa):,} taxa and {result.n_sites:,} sites."
     )
     yield from methods.fitting(result.model, result.provenance["options"])
-    yield "The model's values were those of the whole alignment; each quartet had its own lengths."
+    if result.model != result.fitted_model:
+        yield "The model's free values were fitted once, to the whole alignment."
+    yield "Each quartet had its own branch lengths."
     if result.tree:
         yield "A branch's quartets took a taxon from each of the four subtrees round it."

@@ -5,13 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import groupby
 
-from phyloboot.report.page import Block, Heading, Page, Plot, Table
+from phyloboot.report.page import Block, Heading, Page, Plot, Table, counted
 from phyloboot.studies.published import Reproduction
 
 
 def page(result: Reproduction) -> Page:
-    methods = ["The values of Huang et al. 2021 and Mariadassou 2007 were recomputed."]
-    return Page("Published values, beside ours", (), _blocks(result), methods)
+    papers = {
+        "Mariadassou 2007" if r["name"] == "toy" else "Huang et al. 2021" for r in result.rows
+    }
+    methods = [f"The values of {' and '.join(sorted(papers))} were recomputed."]
+    return Page("Published values, beside ours", _answer(result), _blocks(result), methods)
+
+
+def _answer(result: Reproduction) -> Iterator[str]:
+    if printed := [row for row in result.rows if row["printed"] is not None]:
+        worst = max(printed, key=lambda row: abs(row["ours"] - row["printed"]))
+        yield (
+            f"Of {counted(len(printed), 'printed value')}, the furthest from ours is "
+            f"{worst['printed']:.5g} against {worst['ours']:.5g} ({worst['name']}, "
+            f"{worst['quantity']}). Simulated values carry sampling error on both sides."
+        )
+    elif result.rows:
+        yield "The paper prints no numbers here. Ours are below."
 
 
 def _blocks(result: Reproduction) -> Iterator[Block]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from phyloboot.genome.scan_result import ScanResult
+from phyloboot.io.trees import read_tree
 from phyloboot.report import methods
-from phyloboot.report.page import Block, Heading, Page, Plot, Table, counted, cut
+from phyloboot.report.page import Block, Drawing, Heading, Page, Plot, Table, counted, cut
 
 
 def page(result: ScanResult) -> Page:
@@ -20,17 +22,27 @@ def _loci(result: ScanResult, count: int) -> str:
     return counted(count, "locus", "loci")
 
 
+def _most_common(result: ScanResult) -> dict[str, Any]:
+    named = (tree for tree in result.trees if tree["newick"] != "other")
+    return max(named, key=lambda tree: tree["share"])
+
+
 def _answer(result: ScanResult) -> Iterator[str]:
     usable, total = result.statuses.get("ok", 0), sum(result.statuses.values())
     if not usable:
-        yield f"There is no tree for any of {_loci(result, total)}: their statuses say why."
+        yield "Nothing gave a tree. The statuses say why."
         return
-    named = (tree for tree in result.trees if tree["newick"] != "other")
-    best = max(named, key=lambda tree: tree["share"])
-    newick = f", {best['newick'].removesuffix(';')}," if len(best["newick"]) < 100 else ""
-    yield f"The most common tree{newick} is best in {best['share']:.1%} of {_loci(result, usable)}."
+    best, given = _most_common(result), result.provenance["options"]["candidates"] == "given"
+    newick = best["newick"].removesuffix(";") if len(best["newick"]) < 100 else "drawn below"
+    if len(result.trees) == 1 and result.provenance["options"]["candidates"] != "searched":
+        yield f"The only candidate, {newick}, was fitted to {_loci(result, usable)}, unopposed."
+    else:
+        yield (
+            f"The most common {f'of the {len(result.trees)} given trees' if given else 'tree'}, "
+            f"{newick}, is best in {best['share']:.1%} of {_loci(result, usable)}."
+        )
     if usable < total:
-        yield f"Another {total - usable:,} gave no tree: their statuses say why."
+        yield f"Another {total - usable:,} gave no tree. The statuses say why."
     if test := result.minor_test:
         verdict = "are not" if test["p_value"] < 0.05 else "may be"
         yield (
@@ -42,6 +54,8 @@ def _answer(result: ScanResult) -> Iterator[str]:
 def _blocks(result: ScanResult) -> Iterator[Block]:
     counts = ", ".join(f"{count:,} {status}" for status, count in result.statuses.items())
     yield Heading(f"Loci under {result.model}: {counts}")
+    if result.statuses.get("ok") and len(newick := _most_common(result)["newick"]) >= 100:
+        yield Drawing(read_tree(newick))
     if result.profile is not None:
         yield Plot(
             "support",
@@ -72,6 +86,5 @@ def _methods(result: ScanResult) -> Iterator[str]:
     )
     yield f"Each {cuts or 'locus'} was analysed by itself, on {len(result.taxa)} taxa."
     yield from methods.fitting(result.model, options, " on the first loci")
-    if options["clock"]:
-        yield "The trees were rooted, under a strict molecular clock."
+    yield from methods.choosing(options["candidates"], len(result.trees), options["clock"])
     yield from methods.bootstrapping(result.replicates, options["candidates"] == "searched")

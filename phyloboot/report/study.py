@@ -27,7 +27,10 @@ def page(result: StudyResult) -> Page:
     rows = [cell["summary"] for cell in result.cells]
     size = f"{counted(len(rows), 'cell')} of {counted(rows[0]['datasets'], 'data set')}"
     return Page(
-        f"A simulation study: {size}", _answer(result, rows), _blocks(result), _methods(rows)
+        f"A simulation study: {size}",
+        _answer(result, rows),
+        _blocks(result),
+        _methods(result, rows),
     )
 
 
@@ -38,27 +41,24 @@ def _span(rows: list[Row], name: str, layout: str = ".1%") -> str:
 
 
 def _answer(result: StudyResult, rows: list[Row]) -> Iterator[str]:
-    by_cell = ", depending on the cell" * (len(rows) > 1)
     if not result.candidates:
-        yield (
-            f"The tree that is found differs from the true one by "
-            f"{_span(rows, 'mean_distance', '.2f')} splits on average{by_cell}."
-        )
+        distance = _span(rows, "mean_distance", ".2f")
+        yield f"The mean Robinson-Foulds distance to the true tree is {distance}."
         return
-    wins = {
-        number: sum(row[f"share_win_{number}"] * row["datasets"] for row in rows)
-        for number in range(1, len(result.candidates) + 1)
-    }
-    best, *others = sorted(wins, key=wins.__getitem__, reverse=True)
-    second = wins[others[0]] if others else 0
-    # Three standard errors of the difference between two counts.
-    clear = wins[best] - second > 3 * (wins[best] + second) ** 0.5
-    newick = result.candidates[best - 1].removesuffix(";")
-    yield (
-        f"{'No tree clearly wins most often. ' * (not clear)}"
-        f"Tree {best}{f', {newick},' * (len(newick) < 100)} wins{' most often:' * clear} in "
-        f"{_span(rows, f'share_win_{best}')} of the data sets{by_cell}."
-    )
+    found = [
+        {"cell": row["cell"], "wins": row[f"share_win_{row['true_candidate']}"]}
+        for row in rows
+        if row["true_candidate"]
+    ]
+    if found:
+        worst = min(found, key=lambda each: each["wins"])
+        where = f", and least often in cell {worst['cell']}" * (len(found) > 1)
+        yield f"The true tree wins in {_span(found, 'wins')} of the data sets{where}."
+    if others := [row for row in rows if not row["true_candidate"]]:
+        numbers = range(1, len(result.candidates) + 1)
+        most = max(row[f"share_win_{number}"] for row in others for number in numbers)
+        where = f"In {counted(len(others), 'cell')}, no" if found else "No"
+        yield f"{where} candidate is the true tree. None wins over {most:.1%} of the data sets."
     for measure, words in zip(MEASURES, ("bootstrap support", "a posterior"), strict=True):
         name = f"share_{measure}_max_above_0.95"
         if any(name in row for row in rows):
@@ -70,7 +70,7 @@ def _blocks(result: StudyResult) -> Iterator[Block]:
     for cell in result.cells[:MOST_CELLS]:
         row = cell["summary"]
         yield Heading(f"Cell {row['cell']}: {row['sites']:,} sites, analysed under {row['model']}")
-        yield f"{row['datasets']:,} data sets under {row['true_model']} on {cut(row['tree'], 200)}"
+        yield f"Simulated under {row['true_model']} on {cut(row['tree'], 200)}"
         yield from _candidates(result.candidates, row) if result.candidates else _splits(row)
     if len(result.cells) > MOST_CELLS:
         yield f"summary.tsv and --json have all {len(result.cells):,} cells."
@@ -79,8 +79,10 @@ def _blocks(result: StudyResult) -> Iterator[Block]:
 
 
 def _shown(row: Row, name: str) -> str:
-    error = row.get(f"{name}_se")
-    return f"{row[name]:.6f}" if error is None else f"{row[name]:.3f} ±{error:.3f}"
+    if f"{name}_se" not in row:  # it is exact
+        return f"{row[name]:.6f}"
+    error = row[f"{name}_se"]
+    return f"{row[name]:.3f}" + ("" if error is None else f" ±{error:.3f}")
 
 
 def _splits(row: Row) -> Iterator[Block]:
@@ -101,7 +103,11 @@ def _candidates(candidates: list[str], row: Row) -> Iterator[Block]:
     yield Table(
         ("tree", *map(COLUMNS.__getitem__, names), ""),
         [
-            (str(n), *(_shown(row, f"{name}_{n}") for name in names), cut(candidates[n - 1], 80))
+            (
+                str(n),
+                *(_shown(row, f"{name}_{n}") for name in names),
+                cut(candidates[n - 1], 80) + " (true)" * (n == row["true_candidate"]),
+            )
             for n in numbers
         ],
     )
@@ -123,7 +129,8 @@ def _title(result: StudyResult, row: Row) -> str:
         for name, text in texts.items()
         if any(cell["summary"][name] != row[name] for cell in result.cells)
     ]
-    return ", ".join(varying) or texts["sites"]
+    title = ", ".join(varying) or texts["sites"]
+    return title if len(title) <= 50 else f"cell {row['cell']}"
 
 
 def _plots(result: StudyResult) -> Iterator[Plot]:
@@ -133,10 +140,11 @@ def _plots(result: StudyResult) -> Iterator[Plot]:
     panels = [(_title(result, cell["summary"]), cell["bins"]) for cell in shown]
     columns = len(shown) if len(shown) <= 4 else 3 if len(shown) in (6, 9) else 4
     first = result.candidates[0] if len(result.candidates[0]) < 30 else "tree 1"
+    some = f" The first {MOST_PANELS} cells are shown." * (len(result.cells) > MOST_PANELS)
     histograms = [(title, {m: bins[m] for m in MEASURES if m in bins}) for title, bins in panels]
     yield Plot(
         "support",
-        "How the support of tree 1 is spread over the data sets.",
+        f"How the support of tree 1 is spread over the data sets.{some}",
         "histogram_figure",
         (histograms, f"P of {first}", columns),
     )
@@ -148,21 +156,23 @@ def _plots(result: StudyResult) -> Iterator[Plot]:
     ]:
         yield Plot(
             "ternary",
-            "The three trees' supports together. In a corner, one tree has it all.",
+            f"The three trees' supports together. In a corner, one tree has it all.{some}",
             "ternary_figure",
             (ternary, max(columns, 2)),
         )
 
 
-def _methods(rows: list[Row]) -> Iterator[str]:
+def _methods(result: StudyResult, rows: list[Row]) -> Iterator[str]:
     def settings(name: str, layout: str = "") -> str:
         return in_words(list(dict.fromkeys(format(row[name], layout) for row in rows)))
 
     yield (
-        f"Following Huang et al. 2021, {counted(rows[0]['datasets'], 'data set')} for each cell, "
-        f"of {settings('sites', ',')} sites, were simulated under {settings('true_model')}, and "
+        f"Following Huang et al. 2021, each cell had {counted(rows[0]['datasets'], 'data set')}, "
+        f"of {settings('sites', ',')} sites, simulated under {settings('true_model')} and "
         f"analysed by maximum likelihood (Felsenstein 1981) under {settings('model')}."
     )
-    yield from methods.bootstrapping(rows[0]["replicates"], "mean_distance" in rows[0])
-    if any("mean_posterior_1" in row for row in rows):
-        yield "Posteriors were integrated numerically, under exponential priors on the lengths."
+    options = result.provenance["options"]
+    yield from methods.choosing(options["candidates"], len(result.candidates), options["clock"])
+    yield from methods.bootstrapping(rows[0]["replicates"], not result.candidates)
+    if options["priors"]:
+        yield from methods.integrating(options["priors"])

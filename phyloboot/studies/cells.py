@@ -44,6 +44,14 @@ def estimates(batch: Batch) -> Columns:
     return columns
 
 
+def true_splits(cell: Cell, taxa: tuple[str, ...], rooted: bool = False) -> list[int]:
+    """Those of the generating tree's inner branches that have a length."""
+    tree = cell.evolver.tree
+    shape = Topology.of_tree(tree, taxa, rooted)
+    lengths = shape.lengths_in(tree, taxa)[len(taxa) :]
+    return [clade for clade, length in zip(shape.clades, lengths, strict=True) if length]
+
+
 def true_parameters(truth: Model, model: Model) -> dict[str, float]:
     """What the parameters of `model` are under `truth`, where they have a meaning there."""
     values = dict(zip(FREQUENCY_NAMES, truth.frequencies or (), strict=True))
@@ -79,6 +87,9 @@ class CellJob:
         self.true_values = dict(self._true_values())
         if len(self.taxa) <= MAX_TAXA_FOR_PROBABILITIES:
             self._fit_expectation(expected_patterns(cell.evolver.tree, cell.evolver.model))
+        splits = set(true_splits(cell, self.taxa, study.candidates.clock))
+        truths = (n for n, tree in enumerate(self.topologies, 1) if set(tree.clades) == splits)
+        self.theory["true_candidate"] = next(truths, np.nan)
         self.source = PatternSource(cell.evolver, cell.sites, study.symmetry)
         work = 5 + study.replicates + 500 * bool(study.priors)
         self.size = self.source.batch_size(len(self.topologies) * work)

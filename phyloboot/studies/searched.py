@@ -13,17 +13,9 @@ from phyloboot.inference.search import Searcher
 from phyloboot.parallel import Workers, stream
 from phyloboot.simulation.source import PatternSource
 from phyloboot.splits import redraw_zero_branches
-from phyloboot.studies.cells import STATUSES, Columns, true_parameters
+from phyloboot.studies.cells import STATUSES, Columns, true_parameters, true_splits
 from phyloboot.studies.specification import Cell, Study
-from phyloboot.topology import Topology, members
-
-
-def true_splits(cell: Cell, taxa: tuple[str, ...]) -> list[int]:
-    """Those of the generating tree's inner branches that have a length."""
-    tree = cell.evolver.tree
-    shape = Topology.of_tree(tree, taxa, rooted=False)
-    lengths = shape.lengths_in(tree, taxa)[len(taxa) :]
-    return [clade for clade, length in zip(shape.clades, lengths, strict=True) if length]
+from phyloboot.topology import members
 
 
 class SearchJob:
