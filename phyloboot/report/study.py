@@ -52,13 +52,13 @@ def _answer(result: StudyResult, rows: list[Row]) -> Iterator[str]:
     ]
     if found:
         worst = min(found, key=lambda each: each["wins"])
-        where = f", and least often in cell {worst['cell']}" * (len(found) > 1)
+        where = f", by cell, and least often in cell {worst['cell']}" * (len(found) > 1)
         yield f"The true tree wins in {_span(found, 'wins')} of the data sets{where}."
     if others := [row for row in rows if not row["true_candidate"]]:
         numbers = range(1, len(result.candidates) + 1)
         most = max(row[f"share_win_{number}"] for row in others for number in numbers)
         where = f"In {counted(len(others), 'cell')}, no" if found else "No"
-        yield f"{where} candidate is the true tree. None wins over {most:.1%} of the data sets."
+        yield f"{where} candidate is the true tree. One wins in up to {most:.1%} of data sets."
     for measure, words in zip(MEASURES, ("bootstrap support", "a posterior"), strict=True):
         name = f"share_{measure}_max_above_0.95"
         if any(name in row for row in rows):
