@@ -53,6 +53,7 @@ def peer(program, *words, **options):
     if not shutil.which(program):
         assert not os.environ.get("CI"), f"{program} is not installed"
         pytest.skip(f"{program} is not installed")
+    options["env"] = os.environ | {"LD_PRELOAD": ""}  # the sanitizers are for our code only
     return subprocess.run(
         [program, *map(str, words)], capture_output=True, text=True, check=True, **options
     ).stdout
