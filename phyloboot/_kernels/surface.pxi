@@ -71,7 +71,8 @@ cdef class Surface:
             program=program, model=process.placed_after(n_tree), n_parameters=len(self.lower),
             n_tree_parameters=n_tree, lower=<double*>data_of(self.lower),
             upper=<double*>data_of(self.upper),
-            spread=process.model.n_categories > 2 and (alone or program.n_slots > SPREAD_FROM_SLOTS))
+            spread=process.model.n_categories > 2 and (
+                alone or program.n_slots > SPREAD_FROM_SLOTS))
 
     @property
     def n_tree_parameters(self):
