@@ -30,6 +30,15 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
+def fork_safe_lock() -> threading.Lock:
+    """A fork waits for it, or the child would inherit a lock that nobody releases."""
+    lock = threading.Lock()
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+    )
+    return lock
+
+
 def stream(seed: int, *place: int) -> np.random.BitGenerator:
     """The random stream of one chunk. It depends on nothing but the seed and the chunk's place."""
     return np.random.PCG64(np.random.SeedSequence(seed, spawn_key=place))

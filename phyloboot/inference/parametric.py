@@ -78,7 +78,8 @@ def _test(
         gaps = data.select(null.tree.taxa).expanded().states & 15 == 15
     source = PatternSource(Evolver(null.tree, null.model_with_values), n_sites, gaps=gaps)
     topologies, guides = [fit.topology for fit in ([null] if searches else fits)], None
-    if (gapless := PatternSource(source.evolver, n_sites).table) is not None:
+    gapless = (source if gaps is None else PatternSource(source.evolver, n_sites)).table
+    if gapless is not None:
         expected = gapless.table_for(n_sites * gapless.weights[None], model.symmetry)
         guides = Batch.fit(*expected, model, topologies).guides()
     size = source.batch_size(20 * len(fits))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import sys
-import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,17 +12,12 @@ from typing import Any
 from phyloboot.errors import InputError
 from phyloboot.io.text import library_errors, naming, read_text
 from phyloboot.limits import MAX_TAXA, check_limit
+from phyloboot.parallel import fork_safe_lock
 from phyloboot.tree import Tree
 
 NEWICK_START = re.compile(r"\s*(\[[^\]]*\]\s*)*\(")
 CURE = "Check that its brackets close, and put 'quotes' round names with blanks or signs."
-_recursion_lock = threading.Lock()
-# A fork waits for the parser, or the child would inherit a lock that nobody releases.
-os.register_at_fork(
-    before=_recursion_lock.acquire,
-    after_in_parent=_recursion_lock.release,
-    after_in_child=_recursion_lock.release,
-)
+_recursion_lock = fork_safe_lock()
 
 
 def read_trees(source: Any) -> list[Tree]:

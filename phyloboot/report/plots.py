@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import io
-import os
 import textwrap
-import threading
 import warnings
 from collections.abc import Sequence
 from itertools import permutations
@@ -18,6 +16,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from phyloboot.parallel import fork_safe_lock
 from phyloboot.patterns import Array
 from phyloboot.report.page import Plot
 from phyloboot.studies.summary import N_BINS, triangle_of
@@ -39,12 +38,7 @@ STYLE = {
 }
 FORMATS: dict[str, Any] = {"svg": {"metadata": {"Date": None}}, "png": {"dpi": 170}}
 # Matplotlib has one style for the whole process.
-_style_lock = threading.Lock()
-os.register_at_fork(
-    before=_style_lock.acquire,
-    after_in_parent=_style_lock.release,
-    after_in_child=_style_lock.release,
-)
+_style_lock = fork_safe_lock()
 
 
 def plain(text: str) -> str:
