@@ -1,11 +1,11 @@
-"""DNA alignments."""
+"""Alignments of DNA, proteins or discrete characters."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from itertools import compress
 from typing import Any
@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from phyloboot import _core
 from phyloboot.alignments.patterns import Patterns
-from phyloboot.alphabets import DNA
+from phyloboot.alphabets import DNA, Alphabet, characters
 from phyloboot.caching import cached_property
 from phyloboot.errors import InputError, listing
 from phyloboot.limits import MAX_NAME_LENGTH, MAX_SITES, MAX_TAXA, check_limit, check_memory
@@ -23,17 +23,16 @@ from phyloboot.records import unchecked
 
 LETTERS, ENCODE, DECODE = DNA.spellings, DNA.encoding, DNA.decoding
 PROTEIN_LETTERS = "EFILPQ"
-HIGHEST_CODE = max(LETTERS)
 MISSING = ENCODE[ord("-")]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Alignment:
-    """Named DNA sequences of one length. Immutable.
+    """Named sequences of one length. Immutable.
 
-    `states` holds a code for each taxon and column. Where `counts` is not None, each column
-    stands for that many sites. `notes` are warnings about the file that it was read from, and
-    `left_out` names its rows that are not here. To build one from an array, use `from_numpy`.
+    `states` holds a code of `alphabet` for each taxon and column. Where `counts` is not None, each
+    column stands for that many sites. `notes` are warnings about the file that it was read from,
+    and `left_out` names its rows that are not here. To build one from an array, use `from_numpy`.
     """
 
     taxa: tuple[str, ...]
@@ -41,12 +40,17 @@ class Alignment:
     counts: NDArray[np.float64] | None = None
     notes: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
+    alphabet: Alphabet = field(default=DNA, kw_only=True)
+    # With `counts`: the column of each site whose place is known. The other sites follow them.
+    order: NDArray[np.int32] | None = field(default=None, kw_only=True)
+    # Whether a column had to vary to be here, so that a model must allow for that.
+    variable_only: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.taxa, tuple):
             object.__setattr__(self, "taxa", _as_names(self.taxa))
         check_names(self.taxa)
-        _check_states(self.states, len(self.taxa))
+        _check_states(self.states, len(self.taxa), self.alphabet)
         if self.counts is not None:
             object.__setattr__(self, "counts", _checked_counts(self.counts, self.states.shape[1]))
         check_limit(self.n_sites, MAX_SITES, "sites")
@@ -100,6 +104,11 @@ class Alignment:
         return cls(tuple(taxa), states.reshape(len(rows), len(rows[0]) if rows else 0), None, notes)
 
     @property
+    def type(self) -> str:
+        """One of dna, protein, binary and morphology."""
+        return self.alphabet.name
+
+    @property
     def n_taxa(self) -> int:
         return len(self.taxa)
 
@@ -113,36 +122,48 @@ class Alignment:
 
     @cached_property
     def patterns(self) -> Patterns:
-        return Patterns.compress(self.taxa, np.ascontiguousarray(self.states), self.counts)
+        states = np.ascontiguousarray(self.states)
+        return Patterns.compress(self.taxa, states, self.counts, self.alphabet)
+
+    def but(self, **changes: Any) -> Alignment:
+        """A plain alignment that differs from this one in these fields."""
+        return Alignment(**{f.name: getattr(self, f.name) for f in fields(Alignment)} | changes)
+
+    def with_note(self, note: str) -> Alignment:
+        noted = self.but(notes=(*self.notes, note))
+        if "patterns" in vars(self):
+            vars(noted)["patterns"] = self.patterns
+        return noted
 
     def select(self, taxa: Sequence[str]) -> Alignment:
         """The alignment of these rows only, in the order given."""
         rows = {name: row for row, name in enumerate(self.taxa)}
         if unknown := [name for name in taxa if name not in rows]:
             raise InputError(f"The alignment has no sequence called {listing(unknown)}.")
-        states = self.states[[rows[name] for name in taxa]]
-        return Alignment(tuple(taxa), states, self.counts, self.notes, self.left_out)
+        return self.but(taxa=tuple(taxa), states=self.states[[rows[name] for name in taxa]])
 
     def __getitem__(self, key: tuple[slice, slice]) -> Alignment:
         """`data[:, 100:200]` has those columns, and shares their memory."""
         if not (isinstance(key, tuple) and list(map(type, key)) == [slice, slice]):
             raise InputError("An alignment is cut by two slices, as in data[:, 100:200].")
         (rows, columns), states = key, self.states[key]
+        if self.order is not None:
+            states = self.states[rows].take(self.site_columns()[columns], axis=1)
+            return self.but(taxa=self.taxa[rows], states=states, counts=None, order=None)
         if self.counts is not None or not states.size:
             counts = None if self.counts is None else self.counts[columns]
-            return Alignment(self.taxa[rows], states, counts, self.notes, self.left_out)
-        kept = {"counts": None, "notes": self.notes, "left_out": self.left_out}
+            return self.but(taxa=self.taxa[rows], states=states, counts=counts)
+        kept = {"notes": self.notes, "left_out": self.left_out, "alphabet": self.alphabet}
         return unchecked(Alignment, taxa=self.taxa[rows], states=states, **kept)
 
     def without_empty_rows(self) -> Alignment:
         """Rows with no data fit anywhere, and would pull clades apart. They stay only if fewer
         than four others would be left."""
         states = self.states if self.counts is None else self.states[:, self.counts > 0]
-        if all(code & DNA.missing != DNA.missing for code in states[:, 0].tolist()):
+        missing = self.alphabet.missing
+        if all(code & missing != missing for code in states[:, 0].tolist()):
             return self  # as a rule, and much sooner
-        is_empty = [
-            row & DNA.missing == DNA.missing for row in np.bitwise_and.reduce(states, 1).tolist()
-        ]
+        is_empty = [row & missing == missing for row in np.bitwise_and.reduce(states, 1).tolist()]
         empty = tuple(compress(self.taxa, is_empty))
         if not empty or self.n_taxa - len(empty) < 4:
             return self
@@ -153,34 +174,75 @@ class Alignment:
 
     def complete_sites(self) -> Alignment:
         """The alignment without the columns that have a gap or an ambiguity code."""
-        if not self.states.tobytes().translate(None, DNA.state_codes.tobytes()):
+        if not self.states.tobytes().translate(None, self.alphabet.state_codes.tobytes()):
             return self
-        complete = np.ones(self.states.shape[1], bool)
-        for row in self.states:
-            complete &= row & (row - 1) == 0
+        complete = self.patterns.complete[self.patterns.of_column]
         if not complete.any():
             raise InputError(
                 "Every column has a gap or an ambiguity code, so --complete-sites leaves nothing. "
                 "Drop that option, or leave out the gappiest sequences with --taxa."
             )
-        counts = None if self.counts is None else self.counts[complete]
-        states = self.states.compress(complete, axis=1)
-        return Alignment(self.taxa, states, counts, self.notes, self.left_out)
+        return self._columns(complete)
+
+    def variable_sites(self) -> Alignment:
+        """The alignment without the columns that could be constant, such as A, A, R."""
+        variable = self.patterns.variable[self.patterns.of_column]
+        if not self.patterns.weights[self.patterns.variable].any():
+            raise InputError("No column varies, so +ASC leaves nothing to fit.")
+        return self._columns(variable).but(variable_only=True)
+
+    def _columns(self, kept: NDArray[np.bool_]) -> Alignment:
+        order = self.order
+        if order is not None:
+            order = (kept.cumsum(dtype=np.int32) - 1)[order[kept[order]]]
+        counts = None if self.counts is None else self.counts[kept]
+        return self.but(states=self.states.compress(kept, axis=1), counts=counts, order=order)
+
+    def with_constant_sites(self, counts: Sequence[int]) -> Alignment:
+        """With that many more columns of each state, at the end."""
+        added = np.flatnonzero(counts)
+        columns = np.tile(self.alphabet.state_codes[added], (self.n_taxa, 1))
+        own = np.ones(self.states.shape[1]) if self.counts is None else self.counts
+        return self.but(
+            states=np.hstack([self.states, columns]),
+            counts=np.append(own, np.take(counts, added)),
+            variable_only=False,
+        )
+
+    def with_states(self, n_states: int) -> Alignment:
+        """Discrete characters that may take more states than they show."""
+        if n_states == self.alphabet.n_states:
+            return self
+        # A set of all states has been read as missing data, and stays that.
+        return self.recoded(characters(n_states, self.alphabet.meanings.values()))
+
+    def recoded(self, wider: Alphabet) -> Alignment:
+        return self.but(states=self.alphabet.recoding(wider)[self.states], alphabet=wider)
+
+    def site_columns(self) -> NDArray[np.intp]:
+        """The column of each site."""
+        columns = np.arange(self.states.shape[1])
+        if self.counts is None:
+            return columns
+        if (self.counts % 1).any():
+            raise InputError("The pattern counts are not whole numbers, so they are not sites.")
+        check_memory(16 * self.n_sites, "Spelling out the sites", "Keep the counts.")
+        placed = columns[:0] if self.order is None else self.order
+        rest = self.counts.astype(np.intp) - np.bincount(placed, minlength=len(columns))
+        return np.append(placed, columns.repeat(rest))
 
     def expanded(self) -> Alignment:
         """With a column for each site."""
         if self.counts is None:
             return self
-        if (self.counts % 1).any():
-            raise InputError("The pattern counts are not whole numbers, so they are not sites.")
         check_memory(3 * self.n_taxa * self.n_sites, "Spelling out the sites", "Keep the counts.")
-        states = self.states.repeat(self.counts.astype(np.intp), axis=1)
-        return replace(self, states=np.ascontiguousarray(states), counts=None)
+        states = self.states.take(self.site_columns(), axis=1)
+        return replace(self, states=states, counts=None, order=None)
 
     @cached_property
     def letters(self) -> NDArray[np.uint8]:
-        """The states as ASCII."""
-        return to_letters(self.states)
+        """The states as a byte each: ASCII, but for polymorphisms."""
+        return to_letters(self.states, self.alphabet)
 
     @cached_property
     def digest(self) -> str:
@@ -190,11 +252,13 @@ class Alignment:
         digest = hashlib.sha256(repr(self.taxa).encode())
         digest.update(np.ascontiguousarray(self.states).data)
         digest.update(b"" if self.counts is None else self.counts.tobytes())
+        if self.alphabet != DNA:
+            digest.update(f"{self.alphabet.states} {self.alphabet.ambiguous}".encode())
         return digest.hexdigest()
 
     def to_dict(self) -> dict[str, str]:
         return {
-            name: row.tobytes().translate(DECODE).decode()
+            name: row.tobytes().translate(self.alphabet.decoding).decode("latin-1")
             for name, row in zip(self.taxa, self.expanded().states, strict=True)
         }
 
@@ -233,10 +297,16 @@ class Alignment:
 
 
 def joined_patterns(alignments: Sequence[Alignment]) -> tuple[Patterns, NDArray[np.float64]]:
-    """One pattern table for alignments of the same taxa, and each one's weights over it."""
-    patterns = Patterns.compress(
-        alignments[0].taxa, np.hstack([each.states for each in alignments])
-    )
+    """One pattern table for alignments of the same taxa and type, and each one's weights."""
+    alphabet = alignments[0].alphabet
+    if alphabet.is_discrete:
+        alphabet = characters(
+            max(each.alphabet.n_states for each in alignments),
+            {states for each in alignments for states in each.alphabet.meanings.values()},
+        )
+        alignments = [each.recoded(alphabet) for each in alignments]
+    states = np.hstack([each.states for each in alignments])
+    patterns = Patterns.compress(alignments[0].taxa, states, None, alphabet)
     weights, start = np.empty((len(alignments), len(patterns.weights))), 0
     for row, each in zip(weights, alignments, strict=True):
         row[:] = np.bincount(
@@ -247,11 +317,18 @@ def joined_patterns(alignments: Sequence[Alignment]) -> tuple[Patterns, NDArray[
 
 
 def left_out_note(empty: Sequence[str]) -> str:
-    return f"No data for {listing(empty)}: only gaps or unknown bases. Left out of the analysis."
+    return f"No data for {listing(empty)}: only gaps or missing data. Left out of the analysis."
 
 
-def to_letters(states: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    return np.frombuffer(states.tobytes().translate(DECODE), np.uint8).reshape(states.shape)
+def of_patterns(patterns: Patterns, weights: NDArray[np.float64] | None = None) -> Alignment:
+    """A table as an alignment, with its own weights or these."""
+    counts = patterns.weights if weights is None else weights
+    return Alignment(patterns.taxa, patterns.states, counts, alphabet=patterns.alphabet)
+
+
+def to_letters(states: NDArray[np.uint8], alphabet: Alphabet = DNA) -> NDArray[np.uint8]:
+    letters = states.tobytes().translate(alphabet.decoding)
+    return np.frombuffer(letters, np.uint8).reshape(states.shape)
 
 
 def encode(name: str, sequence: str) -> bytes:
@@ -319,7 +396,7 @@ def _alphabet_codes(alphabet: str) -> NDArray[np.uint8]:
     return np.frombuffer(codes, np.uint8)
 
 
-def _check_states(states: NDArray[np.uint8], n_taxa: int) -> None:
+def _check_states(states: NDArray[np.uint8], n_taxa: int, alphabet: Alphabet) -> None:
     cure = "To build an alignment from an array of indices, use Alignment.from_numpy."
     if not isinstance(states, np.ndarray) or states.dtype != np.uint8:
         raise InputError(f"The states must be an array of uint8. {cure}")
@@ -327,9 +404,10 @@ def _check_states(states: NDArray[np.uint8], n_taxa: int) -> None:
         raise InputError(f"There are {n_taxa} taxa, but the array has the shape {states.shape}.")
     if not states.shape[1]:
         raise InputError("The alignment is empty: its sequences have no sites.")
-    if not _core.has_only_codes(np.ascontiguousarray(states), DNA.missing, HIGHEST_CODE):
-        wrong = np.setdiff1d(states, list(LETTERS))[0]
-        raise InputError(f"The states hold {wrong}, which is no code of a set of bases. {cure}")
+    codes = alphabet.spellings
+    if not _core.has_only_codes(np.ascontiguousarray(states), alphabet.missing, max(codes)):
+        wrong, noun = np.setdiff1d(states, list(codes))[0], alphabet.state_noun
+        raise InputError(f"The states hold {wrong}, which is no code of a set of {noun}s. {cure}")
 
 
 def _checked_counts(values: ArrayLike, n_columns: int) -> NDArray[np.float64]:

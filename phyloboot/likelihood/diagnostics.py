@@ -36,7 +36,7 @@ def data_warnings(patterns: Patterns, replicates: bool) -> Iterator[str]:
         (empty if row.min() == patterns.alphabet.missing else groups[row.tobytes()]).append(name)
     if empty:
         yield (
-            f"No data for {listing(empty)}: only gaps or unknown bases. Such a taxon fits "
+            f"No data for {listing(empty)}: only gaps or missing data. Such a taxon fits "
             "anywhere in the tree equally well; leave it out with --taxa."
         )
     identical = [listing(group) for group in groups.values() if len(group) > 1]
