@@ -14,8 +14,8 @@ FLAGS = ["-O3", "-g1", "-fno-math-errno", "-fno-wrapv", "-Wno-psabi"]
 SANITIZE = bool(os.environ.get("PHYLOBOOT_SANITIZE"))  # set by `make sanitize`
 if SANITIZE:
     FLAGS += ["-O1", "-DSANITIZE", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-# Each engine, and the numbers of states that it is compiled for.
-ENGINES = {"many_problems": [4], "one_problem": [4, 20]}
+# Each engine, and the numbers of states that it is compiled for, as in bindings/engines.pxi.
+ENGINES = {"many_problems": [4], "one_problem": [4, 8, 20, 32]}
 INSTRUCTION_SETS = {"baseline": []}
 if platform.machine().lower() in ("x86_64", "amd64"):
     INSTRUCTION_SETS |= {"avx2": ["-march=x86-64-v3"], "avx512": ["-march=x86-64-v4"]}

@@ -26,6 +26,7 @@ def count_codes(codes: _States, n_codes: int) -> _Array: ...
 def count_frequencies(
     counts: _Array, state_sets: NDArray[np.uint64], weights: _Array, n_states: int
 ) -> _Array: ...
+def constant_share(states: _States, missing: int, counts: _Array | None) -> float: ...
 def weighted_means(weights: _Array, flags: NDArray[np.bool_]) -> _Array: ...
 def count_quartets(
     states: _States,
@@ -50,6 +51,7 @@ def evolve(
     jumps: _Array,
     site_rates: _Array,
     symbols: bytes,
+    given: NDArray[np.intp] | None = ...,
 ) -> _States: ...
 def add_stepwise(
     bit_generator: np.random.BitGenerator,
@@ -97,7 +99,9 @@ class Sampler:
 
 @final
 class CompiledTree:
-    def __new__(cls, parents: Sequence[int], codes: _States, n_codes: int) -> Self: ...
+    def __new__(
+        cls, parents: Sequence[int], codes: _States, n_codes: int, rescales: bool = ...
+    ) -> Self: ...
 
 @final
 class CompiledModel:
@@ -113,7 +117,7 @@ class CompiledModel:
         frequency_index: int,
         terms: Sequence[tuple[str, int, int, int, _Array]],
     ) -> Self: ...
-    def describe(self, frequencies: _Array) -> tuple[_Array, _Array, _Array]: ...
+    def describe(self, frequencies: _Array) -> tuple[_Array, _Array, _Array, NDArray[np.intp]]: ...
 
 @final
 class CompiledObjective:
@@ -121,7 +125,7 @@ class CompiledObjective:
     workspace_bytes: int
     def __new__(
         cls,
-        parts: Sequence[tuple[CompiledTree, _States, NDArray[np.uint64], CompiledModel, int]],
+        parts: Sequence[tuple[Any, ...]],
         clock: bool,
         lower: _Array,
         upper: _Array,

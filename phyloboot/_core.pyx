@@ -16,8 +16,9 @@ from numpy.random.c_distributions cimport (
 )
 
 from phyloboot._kernels.structs cimport (
-    DENSE_LIMIT, STALLED, STOPPED_EARLY, Batch, Engine, Node, Objective, Part, Program, Random,
-    Rows, Search, SearchSettings, Slot, Substitution, Table, Term, Tree, next_bits, precision_of,
+    DENSE_LIMIT, STALLED, STOPPED_EARLY, Ascertainment, Batch, Engine, Node, Objective, Part,
+    Program, Random, Rows, Search, SearchSettings, Slot, Substitution, Table, Term, Tree, next_bits,
+    precision_of,
 )
 
 import os

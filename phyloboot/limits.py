@@ -22,6 +22,9 @@ MAX_THREADS = 1024
 MAX_CATEGORIES = 256
 MAX_FILE_BYTES = 4 * 2**30  # once decompressed
 MAX_NAME_LENGTH = 1000
+# Under +ASC a fit keeps the chance that a column varies above this. Data without homoplasy would
+# shrink the tree to nothing, for a gain in lnL of less than this much for each site.
+LEAST_CHANCE = 1e-4
 # What several threads' workspaces may take of the memory. The rest is for the data, the results
 # that wait their turn, and Python.
 THREADS_SHARE = 0.5

@@ -20,6 +20,11 @@ class Run:
     def warnings(self) -> list[str]:
         return self.folder.warnings if self.folder else []
 
+    @property
+    def menu(self) -> list[list[str]] | None:
+        """The matrices and kinds of variation for `auto`, if the run was begun with fewer."""
+        return self.folder and self.folder.menu
+
     def resumed(self, fresh: dict[str, Any]) -> dict[str, Any]:
         """The state to go on from."""
         return (self.folder and self.folder.state) or fresh

@@ -8,8 +8,8 @@ from libc.string cimport memcpy, memset
 
 from phyloboot._kernels.structs cimport (
     CONVERGED, DENSE_LIMIT, FINISHED_BY_BRENT, PRECISION, RELATIVE_PRECISION, STALLED,
-    STOPPED_EARLY, Batch, Engine, Node, Objective, Outcome, Part, Program, Rows, Slot, Substitution,
-    Term, Tree, precision_of, row_of,
+    STOPPED_EARLY, Ascertainment, Batch, Engine, Node, Objective, Outcome, Part, Program, Rows,
+    Slot, Substitution, Term, Tree, precision_of, row_of,
 )
 
 include "vectors/vector.pxi"
@@ -22,6 +22,7 @@ include "model/model.pxi"
 include "fit/state.pxi"
 include "fit/pruning.pxi"
 include "fit/root.pxi"
+include "fit/ascertainment.pxi"
 include "fit/part.pxi"
 include "optimise/workspace.pxi"
 include "optimise/objective.pxi"

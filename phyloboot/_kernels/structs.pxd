@@ -60,7 +60,7 @@ cdef struct Substitution:
     # Free rates and frequencies are weights of classes, and only their ratios count.
     Py_ssize_t n_states, n_parameters
     Py_ssize_t rate_index, n_rate_classes
-    const int32_t* rate_classes  # by pair of states
+    const int32_t* rate_classes  # by pair of the engine's states, which may be more
     const double* rate_weights  # by class, if they are fixed
     bint f84  # class 1 is what transitions get on top of class 0
     Py_ssize_t frequency_index, n_frequency_classes
@@ -68,7 +68,16 @@ cdef struct Substitution:
     const Term* terms
     Py_ssize_t n_terms
     Py_ssize_t n_site_classes
+    Py_ssize_t n_matrices  # each has its own frequencies
     bint has_invariable  # then the last site class has rate 0
+
+
+cdef struct Ascertainment:
+    # What it takes to condition on columns that vary: see fit/ascertainment.pxi.
+    Py_ssize_t n_groups  # 0 for data that have their constant columns
+    const int32_t* groups  # by pattern; -1 for one that could be constant, and is ignored
+    Program constants  # a pattern for each group and state
+    double least_chance
 
 
 cdef struct Part:
@@ -76,6 +85,7 @@ cdef struct Part:
     Table table
     Program program
     Substitution model
+    Ascertainment ascertainment
     # Where its own begin in a row of weights, of frequencies, and of parameters.
     Py_ssize_t first_pattern, first_frequency, first_parameter
     # The loops for its number of states, from either engine: see part_kernels.pxi.

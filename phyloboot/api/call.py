@@ -7,7 +7,7 @@ import io
 import os
 import platform
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from phyloboot._version import __version__
 from phyloboot.api.options import seed_or_drawn, uses_brent
 from phyloboot.errors import whole_number
 from phyloboot.io.folder import RunFolder, stored_files
+from phyloboot.io.models import matrix_file
 from phyloboot.io.overlap import protect_inputs, require_distinct
 from phyloboot.io.text import FilePath
 from phyloboot.io.trees import read_trees
@@ -38,7 +39,7 @@ INCIDENTAL = (
     *("output", "force", "plots", "keep_datasets", "newick", "site_log_likelihoods"),
 )
 # The arguments that may name files to read, and single files to write.
-INPUTS = ("alignment", "alignments", "tree", "trees", "sowh", "groups", "spec")
+INPUTS = ("alignment", "alignments", "tree", "trees", "sowh", "groups", "spec", "reference")
 SIDE_OUTPUTS = ("ancestral", "site_rates", "site_log_likelihoods")
 LONGEST_ARGUMENT = 10_000
 PIPES = ("/dev/fd/", "/dev/stdin", "/proc/self/fd/")
@@ -54,6 +55,8 @@ class Call:
     def __init__(self, name: str, arguments: dict[str, Any]) -> None:
         self.name, self.arguments = name, dict(arguments)
         self._sources = [arguments.get(name) for name in INPUTS]
+        if isinstance(model := arguments.get("model"), str) and (found := matrix_file(model)):
+            self._sources.append(found[0])
 
     def reads(self, source: Any) -> Any:
         """Protect inputs that the arguments do not show. Returns them, an iterator as a list."""
@@ -176,6 +179,8 @@ def _word(name: str, value: Any) -> str:
         line = io.StringIO()
         csv.writer(line, lineterminator="").writerow(value)
         return line.getvalue()
+    if name == "constant_sites" and not isinstance(value, Mapping):
+        return ",".join(str(int(count)) for count in value)
     if name in ("trees", "sowh"):
         newick = "".join(shape(tree) for tree in read_trees(value))
         return newick if len(newick) <= LONGEST_ARGUMENT else placeholder

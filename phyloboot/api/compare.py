@@ -11,6 +11,7 @@ from typing import Any
 from phyloboot.alignments.alignment import Alignment
 from phyloboot.api import options
 from phyloboot.api.call import Call
+from phyloboot.api.data import ConstantSites, Source
 from phyloboot.comparison import stability as figures
 from phyloboot.comparison.comparison import Comparison, compare_trees
 from phyloboot.comparison.parametric import adequacy_test, sowh_test
@@ -20,6 +21,7 @@ from phyloboot.errors import InputError, whole_number
 from phyloboot.inference.analysis import Analysis
 from phyloboot.inference.candidates import Candidates, candidates_for, given_topology
 from phyloboot.io.files import atomic_file
+from phyloboot.io.models import read_model
 from phyloboot.io.tables import consel_text
 from phyloboot.io.text import FilePath
 from phyloboot.io.trees import read_tree
@@ -42,6 +44,9 @@ def compare(
     outgroup: str | Sequence[str] | None = None,
     binary: bool = False,
     complete_sites: bool = False,
+    type: str | None = None,
+    constant_sites: ConstantSites = None,
+    reference: FilePath | None = None,
     dataset: int | None = None,
     replicates: int = 10_000,
     confidence: float = 0.95,
@@ -63,18 +68,20 @@ def compare(
     `sowh` is the tree to test against the best: "star", a candidate's number, or a tree.
     """
     call = Call("compare", locals())
-    named_model, priors = options.model_or_auto(model), Priors(prior_inner, prior_tip)
+    priors = Priors(prior_inner, prior_tip)
     replicates = whole_number("Replicates", replicates, 0, MAX_REPLICATES)
     simulations = whole_number("Simulations", simulations, 19, MAX_SIMULATIONS)
     _check_confidence(confidence)
-    data = options.analysed_data(alignment, taxa, complete_sites, dataset)
+    data, named_model = Source(
+        alignment, taxa, complete_sites, type, constant_sites, reference, dataset
+    ).analysed(model)
     root = options.outgroup_names(outgroup, clock, data)
     candidates = candidates_for(data.patterns.taxa, bool(clock), call.reads(trees), data.left_out)
     null = None if sowh is None else _null_topology(sowh, candidates, data)
     if adequacy and not data.patterns.complete.any():
         raise InputError("The adequacy test needs columns without gaps, and there are none.")
     chosen = {
-        "model": str(named_model or "auto"),
+        "model": options.model_settings(named_model),
         "complete_sites": bool(complete_sites),
         "outgroup": root,
         "binary": bool(binary),
@@ -109,7 +116,9 @@ def compare(
         if adequacy:
             result = replace(result, adequacy=adequacy_test(analysis, simulations, run))
         if site_file or run.folder:
-            site_text = consel_text(result.site_log_likelihoods, data.counts)
+            site_text = consel_text(
+                result.site_log_likelihoods, data.counts if data.order is None else None
+            )
         if site_file:
             site_file.write(site_text)
             site_file.flush()
@@ -152,17 +161,22 @@ def stability(
     `model`. With it, the trees and the model must have been fixed without looking at it.
     """
     _check_confidence(confidence)
-    risk, parsed = 1 - confidence, Model.parse(model)
+    risk, parsed, data = 1 - confidence, read_model(model), None
+    if alignment is not None:
+        data, named = Source(alignment).analysed(parsed, warns=False, keeps_empty_rows=bool)
+        parsed = named or parsed
     first, second = Fixed(read_tree(tree), parsed, 1), Fixed(read_tree(rival), parsed, 2)
     truth = Fixed(
-        read_tree(true_tree or tree, to_simulate=True), Model.parse(true_model or parsed), 0
+        read_tree(true_tree or tree, to_simulate=True), read_model(true_model or parsed), 0
     )
+    kinds = [(each.alphabet.states, bool(each.ascertainment)) for each in (parsed, truth.model)]
+    if kinds[0] != kinds[1]:
+        raise InputError(f"{parsed} and {truth.model} are models of different kinds of data.")
     for fixed in (second, truth):
         fixed.model.require_values("A bound", may_count=False)
         clades_of(fixed.tree, tuple(sorted(first.tree.taxa)))
     if sites is None and alignment is None:
         raise InputError("Give the number of sites to plan for, or an alignment.")
-    data = None if alignment is None else options.chosen_data(alignment, None, False)
     count = whole_number("Sites", data.n_sites if data and sites is None else sites, 1, MAX_SITES)
     if data is not None:
         whole_number("The alignment's number of sites", data.n_sites, 2, MAX_SITES)
@@ -176,7 +190,8 @@ def stability(
         found = list(figures.stated_bounds(first, second, truth, count, risk))
     else:
         raise InputError(
-            f"Bounds under a stated model need at most {MAX_TAXA_FOR_PROBABILITIES} taxa."
+            f"Bounds under a stated model need at most {MAX_TAXA_FOR_PROBABILITIES} taxa, and no more "
+            "possible patterns than so many have in DNA."
         )
     if not found or min(values.min() for values in scores) == float("-inf"):
         raise InputError(

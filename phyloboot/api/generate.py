@@ -8,17 +8,20 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
+from phyloboot.alphabets import characters
 from phyloboot.api import options
 from phyloboot.api.call import Call
+from phyloboot.api.data import ConstantSites, Source
 from phyloboot.errors import InputError, whole_number
+from phyloboot.io.models import read_model
 from phyloboot.io.text import FilePath
 from phyloboot.io.trees import read_tree
-from phyloboot.io.writers import FORMATS, data_file, format_for, template_for
+from phyloboot.io.writers import FORMATS, data_file, format_for
 from phyloboot.limits import MAX_REPLICATES, MAX_SITES, check_memory
 from phyloboot.models.model import Model
 from phyloboot.parallel import Workers
 from phyloboot.simulation.datasets import DataSets, Resamples, Simulations
-from phyloboot.simulation.evolution import Evolver
+from phyloboot.simulation.evolution import Evolver, require_states
 from phyloboot.simulation.resampling import Resampler
 
 
@@ -52,9 +55,7 @@ def simulate(
     sites = getattr(getattr(tree, "alignment", tree), "n_sites", None) if sites is None else sites
     if sites is None:
         raise InputError("Say how many sites to simulate, with --sites.")
-    evolver = Evolver(
-        read_tree(tree, to_simulate=True), Model.parse(model or getattr(tree, "fitted_model", "JC"))
-    )
+    evolver = Evolver(read_tree(tree, to_simulate=True), _model_to_simulate(model, tree))
     count = whole_number("Data sets", 1 if datasets is None else datasets, 1, MAX_REPLICATES)
     series = Simulations(
         options.seed_or_drawn(seed),
@@ -72,6 +73,19 @@ def simulate(
     return next(iter(series)) if datasets is None else series
 
 
+def _model_to_simulate(model: str | Model | None, source: Any) -> Model:
+    """A fit or a result has a default, and knows how many states its characters had."""
+    found = read_model(
+        model or getattr(source, "model_with_values", None) or getattr(source, "fitted_model", "JC")
+    )
+    if isinstance(model, Model) or not found.takes_any_states:
+        return found
+    data = getattr(source, "alignment", source)
+    if getattr(data, "type", "dna") in ("dna", "protein"):
+        require_states(found)
+    return found.for_data(characters(getattr(data, "alphabet", data).n_states))
+
+
 def resample(
     alignment: Any,
     *,
@@ -82,6 +96,9 @@ def resample(
     format: str | None = None,
     taxa: str | Sequence[str] | None = None,
     complete_sites: bool = False,
+    type: str | None = None,
+    constant_sites: ConstantSites = None,
+    reference: FilePath | None = None,
     dataset: int | None = None,
     seed: int | None = None,
     threads: int | None = None,
@@ -91,7 +108,11 @@ def resample(
 ) -> Resamples:
     """Bootstrap or jackknife replicates, as a lazy series of alignments or of site weights."""
     call = Call("resample", locals())
-    data = options.chosen_data(alignment, taxa, complete_sites, dataset).expanded()
+    data = (
+        Source(alignment, taxa, complete_sites, type, constant_sites, reference, dataset)
+        .chosen()
+        .expanded()
+    )
     count = whole_number("Replicates", replicates, 1, MAX_REPLICATES)
     block = whole_number("The block size", block, 1, MAX_SITES)
     series = Resamples(
@@ -125,7 +146,7 @@ def _write(
         if all(path is None for path in paths):
             return
         if series.format != "weights":
-            template_for(taxa, series.format)  # refuses names that the format cannot hold
+            series.template(taxa)  # refuses names that the format cannot hold
         files: list[Any] = [
             sys.stdout.buffer
             if path == "-"

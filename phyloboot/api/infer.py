@@ -10,6 +10,7 @@ from typing import Any
 from phyloboot.alignments.alignment import Alignment
 from phyloboot.api import options
 from phyloboot.api.call import Call
+from phyloboot.api.data import ConstantSites, Source
 from phyloboot.api.stored import finished_result
 from phyloboot.errors import whole_number
 from phyloboot.inference.analysis import Analysis
@@ -38,6 +39,9 @@ def infer(
     outgroup: str | Sequence[str] | None = None,
     binary: bool = False,
     complete_sites: bool = False,
+    type: str | None = None,
+    constant_sites: ConstantSites = None,
+    reference: FilePath | None = None,
     dataset: int | None = None,
     replicates: int | str = 1000,
     seed: int | None = None,
@@ -54,18 +58,21 @@ def infer(
     The keywords are the long options of `phyloboot infer`.
     """
     call = Call("infer", locals())
-    named_model = options.model_or_auto(model)
     count = (
         None if replicates == "auto" else whole_number("Replicates", replicates, 0, MAX_REPLICATES)
     )
-    data = options.chosen_data(alignment, taxa, False, dataset)
-    if force or not _was_begun_on(data, bool(complete_sites), output):
-        data = data.without_empty_rows()
-    data = data.complete_sites() if complete_sites else data
+    data, named_model = Source(
+        alignment, taxa, complete_sites, type, constant_sites, reference, dataset
+    ).analysed(
+        model,
+        keeps_empty_rows=lambda rows: (
+            not force and _was_begun_on(rows, bool(complete_sites), output)
+        ),
+    )
     root = options.outgroup_names(outgroup, clock, data)
     candidates = candidates_for(data.patterns.taxa, bool(clock), call.reads(trees), data.left_out)
     chosen = {
-        "model": str(named_model or "auto"),
+        "model": options.model_settings(named_model),
         "complete_sites": bool(complete_sites),
         "outgroup": root,
         "binary": bool(binary),
@@ -112,13 +119,18 @@ def fit(
     optimizer: str = "newton",
     taxa: str | Sequence[str] | None = None,
     complete_sites: bool = False,
+    type: str | None = None,
+    constant_sites: ConstantSites = None,
+    reference: FilePath | None = None,
 ) -> Fit:
     """Fit branch lengths and free model parameters on a tree's topology; its lengths are unused."""
-    named_model, brent = options.model_or_auto(model), options.uses_brent(optimizer)
-    data = options.analysed_data(alignment, taxa, complete_sites)
+    brent = options.uses_brent(optimizer)
+    data, named_model = Source(
+        alignment, taxa, complete_sites, type, constant_sites, reference
+    ).analysed(model)
     topology = given_topology(read_tree(tree), data.patterns.taxa, bool(clock), data.left_out)
     if named_model is None:
-        return rank_models(data, [topology], Run(brent=brent))[0]
+        return rank_models(data, [topology], Run(brent=brent)).ranking[0]
     return fit_topology(data, named_model, brent, topology)
 
 
@@ -129,8 +141,13 @@ def log_likelihood(
     *,
     taxa: str | Sequence[str] | None = None,
     complete_sites: bool = False,
+    type: str | None = None,
+    constant_sites: ConstantSites = None,
+    reference: FilePath | None = None,
 ) -> float:
     """The log-likelihood at the tree's lengths and the model's values. Nothing is optimised."""
-    data = options.analysed_data(alignment, taxa, complete_sites)
+    data, named_model = Source(
+        alignment, taxa, complete_sites, type, constant_sites, reference
+    ).analysed(model, warns=False)
     pruned = given_tree(read_tree(tree), data.taxa, data.left_out)
-    return evaluate_tree(data, Model.parse(model), pruned).log_likelihood
+    return evaluate_tree(data, named_model or Model.parse(model), pruned).log_likelihood

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from phyloboot.alignments.alignment import Alignment
 from phyloboot.errors import InputError, listing, nearest, whole_number
-from phyloboot.io.alignments import as_alignment
+from phyloboot.io.models import read_model
 from phyloboot.models.model import Model
+from phyloboot.models.spellings import AUTO
 
 
 def seed_or_drawn(seed: int | None) -> int:
@@ -25,29 +25,11 @@ def uses_brent(optimizer: str) -> bool:
 
 
 def model_or_auto(model: str | Model) -> Model | None:
-    return (
-        None if isinstance(model, str) and model.strip().lower() == "auto" else Model.parse(model)
-    )
+    return None if isinstance(model, str) and model.strip().upper() in AUTO else read_model(model)
 
 
-def chosen_data(
-    source: Any, taxa: str | Sequence[str] | None, complete_sites: bool, dataset: int | None = None
-) -> Alignment:
-    alignment = as_alignment(source, dataset)
-    if taxa is not None:
-        names = chosen_names("--taxa", taxa, alignment.taxa + alignment.left_out)
-        if deleted := [name for name in names if name in alignment.left_out]:
-            raise InputError(f"--taxa: the file deletes {listing(deleted)}. Remove its DELETE.")
-        alignment = alignment.select(names)
-    return alignment.complete_sites() if complete_sites else alignment
-
-
-def analysed_data(
-    source: Any, taxa: str | Sequence[str] | None, complete_sites: bool, dataset: int | None = None
-) -> Alignment:
-    """For a tree to be chosen or fitted: without the rows that have no data."""
-    alignment = chosen_data(source, taxa, False, dataset).without_empty_rows()
-    return alignment.complete_sites() if complete_sites else alignment
+def model_settings(model: Model | None) -> str:
+    return model.identity if model else "auto"
 
 
 def split_names(option: str, names: str | Sequence[str]) -> list[str]:

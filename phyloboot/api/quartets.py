@@ -10,6 +10,7 @@ from typing import Any
 from phyloboot.alignments.alignment import Alignment
 from phyloboot.api import options
 from phyloboot.api.call import Call, figure_files
+from phyloboot.api.data import ConstantSites, Source
 from phyloboot.api.stored import finished_result
 from phyloboot.errors import InputError, whole_number
 from phyloboot.genome.quartets import (
@@ -42,6 +43,9 @@ def quartets(
     model: str | Model = "auto",
     taxa: str | Sequence[str] | None = None,
     complete_sites: bool = False,
+    type: str | None = None,
+    constant_sites: ConstantSites = None,
+    reference: FilePath | None = None,
     dataset: int | None = None,
     seed: int | None = None,
     threads: int | None = None,
@@ -55,17 +59,18 @@ def quartets(
     `groups` is a file, a {name: taxa} dict or a list, of four groups of taxa.
     """
     call = Call("quartets", locals())
-    named_model = options.model_or_auto(model)
     most = MAX_QUARTETS if quartets == "all" else quartets
     most = None if most is None else whole_number("Quartets", most, 1, MAX_QUARTETS)
-    data = options.analysed_data(alignment, taxa, complete_sites, dataset)
+    data, named_model = Source(
+        alignment, taxa, complete_sites, type, constant_sites, reference, dataset
+    ).analysed(model)
     if data.n_taxa < 4:
         raise InputError(f"A quartet needs four sequences, and there are {data.n_taxa}.")
     clusters, topology = None if groups is None else _groups(groups, data), None
     if trees is not None:
         topology = given_topology(read_tree(trees), data.patterns.taxa, False, data.left_out)
     chosen = {
-        "model": str(named_model or "auto"),
+        "model": options.model_settings(named_model),
         "quartets": most,
         "groups": clusters,
         "complete_sites": bool(complete_sites),

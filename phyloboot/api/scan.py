@@ -83,7 +83,7 @@ def scan(
     if not candidates.offer_a_choice:
         replicates = 0
     chosen = {
-        "model": str(named_model or "auto"),
+        "model": options.model_settings(named_model),
         "window": window,
         "step": step,
         "complete_sites": bool(complete_sites),

@@ -7,8 +7,8 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
-from phyloboot.api import options
 from phyloboot.api.call import Call, figure_files
+from phyloboot.api.data import Source
 from phyloboot.api.stored import finished_result
 from phyloboot.comparison.posterior import FEW_SITES, JC, Priors, batch_posteriors, has_posterior
 from phyloboot.errors import InputError
@@ -94,7 +94,7 @@ def posterior(
     complete_sites: bool = False,
 ) -> dict[str, float]:
     """Each tree's posterior probability under JC: for four taxa, or for three under a clock."""
-    data = options.analysed_data(alignment, taxa, complete_sites)
+    data = Source(alignment, taxa, complete_sites).analysed(JC, warns=False)[0]
     topologies = all_topologies(min(max(data.n_taxa, 3), 5), bool(clock))
     if data.n_taxa < 3 or not has_posterior(JC, topologies):
         raise InputError("Posteriors need four taxa, or three under a clock.")

@@ -40,7 +40,7 @@ class Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="phyloboot")
 def group() -> None:
-    """Maximum-likelihood trees from DNA alignments, with exact bootstrap support."""
+    """Maximum-likelihood trees from alignments, with exact bootstrap support."""
 
 
 def main(*words: str) -> None:

@@ -11,26 +11,27 @@ import phyloboot
 from phyloboot.cli.shared import print_result, print_warnings, shared_options
 from phyloboot.errors import InputError
 
+DATA = "type taxa complete_sites constant_sites reference dataset"
 FORMAT_HELP = "fasta, phylip, nexus or patterns{}. [default: fasta for one data set, else phylip]"
 
 
 @click.command()
 @click.argument("alignment")
 @shared_options(
-    "model clock trees taxa outgroup binary complete_sites dataset replicates seed threads "
+    f"model clock trees outgroup binary {DATA} replicates seed threads "
     "optimizer scheduler output force json quiet"
 )
 def infer(as_json: bool, **options: Any) -> None:
     """The maximum-likelihood tree, with bootstrap support.
 
-    ALIGNMENT is a file of aligned DNA, or - for standard input.
+    ALIGNMENT is a file of aligned DNA, proteins or characters, a VCF, or - for standard input.
     """
     print_result(phyloboot.infer(**options), as_json)
 
 
 @click.command()
 @click.argument("alignment")
-@shared_options("model clock trees taxa outgroup binary complete_sites dataset")
+@shared_options(f"model clock trees outgroup binary {DATA}")
 @click.option(
     "-b", "--replicates", default=10_000, show_default=True, help="Resamples, without refitting."
 )
@@ -98,7 +99,7 @@ def simulate(output: str | None, **options: Any) -> None:
 @click.option("--fraction", type=float, help="Of the sites. [default: 1, or 0.5 for a jackknife]")
 @click.option("--block", default=1, show_default=True, help="Sample runs of this many sites.")
 @click.option("--format", help=FORMAT_HELP.format("; or weights, a line of site counts each"))
-@shared_options("taxa complete_sites dataset seed threads output force quiet")
+@shared_options(f"{DATA} seed threads output force quiet")
 def resample(output: str | None, **options: Any) -> None:
     """Write bootstrap or jackknife replicates of ALIGNMENT."""
     series = phyloboot.resample(output=output or "-", **options)
@@ -128,12 +129,12 @@ def study(as_json: bool, **options: Any) -> None:
 @click.option(
     "--newick", is_flag=True, help="Print the trees in place of the table. -o writes both."
 )
-@shared_options("model clock trees taxa binary complete_sites seed threads scheduler optimizer")
-@shared_options("output force json quiet")
+@shared_options("model clock trees binary type taxa complete_sites reference")
+@shared_options("seed threads scheduler optimizer output force json quiet")
 def scan(as_json: bool, output: str | None, **options: Any) -> None:
     """A tree with support for each locus or window.
 
-    ALIGNMENTS are files, folders of them, or a MAF. The table goes to standard output or into the
+    ALIGNMENTS are files, folders of them, a MAF or a VCF. The table goes to standard output or into the
     folder -o, and the summary to standard error.
     """
     result = phyloboot.scan(output=output or (None if as_json else "-"), **options)
@@ -152,7 +153,7 @@ def scan(as_json: bool, output: str | None, **options: Any) -> None:
 @click.option(
     "-t", "--trees", metavar="FILE", help="Give quartet support for this tree's branches."
 )
-@shared_options("model taxa complete_sites dataset seed threads optimizer output force json quiet")
+@shared_options(f"model {DATA} seed threads optimizer output force json quiet")
 def quartets(as_json: bool, **options: Any) -> None:
     """Likelihood mapping, and quartet support for a tree's branches."""
     print_result(phyloboot.quartets(**options), as_json)

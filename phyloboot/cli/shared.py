@@ -25,8 +25,8 @@ OPTIONS = {
         default="auto",
         show_default=True,
         metavar="MODEL",
-        help="A family such as JC, K2P, HKY or GTR, with +G, +I, +F or +FO; values in braces are "
-        "fixed. auto is the best by BIC.",
+        help="A matrix such as JC, HKY, GTR, LG or MK, with +G, +R, +I, +F or +ASC; values in "
+        "braces are fixed. auto is the best by BIC.",
     ),
     "clock": click.option("--clock", is_flag=True, help="Rooted trees under a strict clock."),
     "trees": click.option("-t", "--trees", metavar="FILE", help="Use these candidate trees."),
@@ -36,6 +36,17 @@ OPTIONS = {
     ),
     "complete_sites": click.option(
         "--complete-sites", is_flag=True, help="Drop columns with a gap or an ambiguity code."
+    ),
+    "type": click.option(
+        "--type",
+        metavar="[dna|protein|binary|morphology]",
+        help="[default: what the file declares, or its letters show]",
+    ),
+    "constant_sites": click.option(
+        "--constant-sites", metavar="A,C,G,T", help="So many constant columns are not in the file."
+    ),
+    "reference": click.option(
+        "--reference", metavar="FASTA", help="For a VCF: where its constant sites come from."
     ),
     "replicates": click.option(
         "-b",

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from phyloboot.alignments.alignment import Alignment
+from phyloboot.alignments.alignment import of_patterns
 from phyloboot.arrays import Array
 from phyloboot.comparison import stability
 from phyloboot.comparison.posterior import FEW_SITES, Priors, batch_posteriors, has_posterior
@@ -176,7 +176,9 @@ def _from_half(
     if min(chosen.sum(), patterns.n_sites - chosen.sum()) < 2:
         return
     training, held_out = (
-        Alignment(patterns.taxa, patterns.states.compress(counts > 0, axis=1), counts[counts > 0])
+        of_patterns(patterns.used_by(counts)).but(
+            variable_only=analysis.best.alignment.variable_only
+        )
         for counts in (chosen.astype(float), patterns.weights - chosen)
     )
     half = Analysis.run(training, named_model, analysis.candidates, run)
@@ -184,7 +186,8 @@ def _from_half(
     for place in _leaders(half):
         fit = half.fits[place]
         # A length of 0 would rule some patterns out, and leave nothing to guarantee.
-        lengths = np.maximum(fit.branch_lengths, 1 / training.n_sites).tolist()
+        scale = min(fit.lengths.sum(), 1) if fit.likelihood.model.ascertainment else 1
+        lengths = np.maximum(fit.branch_lengths, scale / training.n_sites).tolist()
         tree = fit.topology.to_tree(patterns.taxa, lengths)
         trees.append(Fixed(tree, fit.model_with_values, place + 1))
         yield from stability.guaranteed_interval(trees[-1], held_out, risk)

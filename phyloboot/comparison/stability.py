@@ -15,8 +15,8 @@ from phyloboot.arrays import Array
 from phyloboot.caching import cached_property
 from phyloboot.likelihood.fit import evaluate_tree
 from phyloboot.models.model import Model
-from phyloboot.models.parameters import rate_matrix, site_classes
-from phyloboot.simulation.probabilities import MAX_TAXA_FOR_PROBABILITIES, expected_patterns
+from phyloboot.models.parameters import site_classes
+from phyloboot.simulation.probabilities import expected_patterns, has_few_patterns
 from phyloboot.theory import bounds
 from phyloboot.trees.tree import Tree
 
@@ -45,7 +45,7 @@ class Fixed:
 
     @property
     def is_small(self) -> bool:
-        return len(self.tree.tips) <= MAX_TAXA_FOR_PROBABILITIES
+        return has_few_patterns(len(self.tree.tips), self.model.alphabet)
 
     @cached_property
     def probabilities(self) -> Array:
@@ -63,35 +63,40 @@ class Fixed:
 
     @cached_property
     def score_range(self) -> tuple[float, float]:
-        """Limits on the log-likelihood of any pattern of plain bases."""
+        """Limits on the log-likelihood of any pattern of single states."""
         if self.is_small:
             return float(self.logs.min()), float(self.logs.max())
+        if self.model.ascertainment:
+            return -math.inf, 0.0
         return recursive_range(self.tree, self.model)
+
+    def has_range_on(self, data: Alignment) -> bool:
+        """Under +ASC a column with gaps may lie outside that range."""
+        is_covered = not self.model.ascertainment or data.patterns.complete.all()
+        return bool(is_covered) and math.isfinite(self.score_range[0])
 
 
 def recursive_range(tree: Tree, model: Model) -> tuple[float, float]:
     """Pruning with each tip's least, and then its greatest, message: valid, but loose."""
-    pi, (weights, rates) = np.array(model.frequencies), site_classes(model)
-    invariable, weights, rates = weights[rates == 0].sum(), weights[rates > 0], rates[rates > 0]
-    roots = np.sqrt(pi + 1e-300)
-    values, vectors = np.linalg.eigh(rate_matrix(model) * roots[:, None] / roots)
-    logs = np.zeros((len(tree.parents), 2, len(rates), 4))
+    classes = site_classes(model)
+    values, right, left = classes.eigensystems()
+    n_states, is_variable = model.alphabet.n_states, classes.rates > 0
+    logs = np.zeros((len(tree.parents), 2, len(values), n_states))
     with np.errstate(divide="ignore"):
         for node in range(len(tree.parents) - 1, 0, -1):
-            decay = np.expm1(np.outer(rates * (tree.lengths[node] or 0.0), values))
-            step = np.eye(4) + np.einsum(
-                "ik,rk,jk->rij", vectors / roots[:, None], decay, vectors * roots[:, None]
-            )
-            step = np.log(np.maximum(step, 0))
+            decay = np.expm1(values * classes.rates[:, None] * (tree.lengths[node] or 0.0))
+            step = np.log(np.maximum(np.eye(n_states) + right * decay[:, None] @ left, 0))
             if tree.children[node]:
                 logs[tree.parents[node]] += np.logaddexp.reduce(
                     step + logs[node, :, :, None], axis=3
                 )
             else:
                 logs[tree.parents[node]] += [step.min(axis=2), step.max(axis=2)]
-        shares = np.log(np.outer(weights, pi))
-        low, high = np.logaddexp.reduce((logs[0] + shares).reshape(2, -1), axis=1)
-        return float(low), float(np.logaddexp(high, np.log(invariable * pi.max())))
+        shares = classes.weights[:, None] * classes.frequencies
+        at_root = (logs[0] + np.log(shares))[:, is_variable]
+        low, high = np.logaddexp.reduce(at_root.reshape(2, -1), axis=1)
+        invariable = shares[~is_variable].sum(axis=0).max()
+        return float(low), float(np.logaddexp(high, np.log(invariable)))
 
 
 def estimates(
@@ -146,7 +151,7 @@ def stated_bounds(
 def guaranteed_interval(tree: Fixed, data: Alignment, risk: float) -> Iterator[Figure]:
     """`data` must have had no part in choosing the tree, its lengths or its model."""
     low, high = tree.score_range
-    if math.isfinite(low):
+    if tree.has_range_on(data):
         high = high if data.patterns.complete.all() else 0.0  # a gap is likelier than any base
         sample = bounds.Sample(tree.scores(data), data.patterns.weights, low, high)
         mean = bounds.moments(sample.values, sample.counts)[0]
@@ -160,7 +165,7 @@ def guarantees(
 ) -> Iterator[Figure]:
     """`data` must have had no part in choosing the trees, their lengths or their models."""
     (low, high), (rival_low, rival_high) = tree.score_range, rival.score_range
-    if not math.isfinite(low + rival_low):
+    if not (tree.has_range_on(data) and rival.has_range_on(data)):
         return
     limits = np.array([low - rival_high, high - rival_low])
     if tree.is_small:

@@ -22,7 +22,6 @@ from phyloboot.errors import InputError
 from phyloboot.io.overlap import protect_inputs
 from phyloboot.io.text import naming, read_text
 from phyloboot.simulation.datasets import Simulations
-from phyloboot.simulation.evolution import ASCII
 from phyloboot.trees.topology import checked_length
 from phyloboot.trees.tree import Tree
 
@@ -102,7 +101,7 @@ class Output:
         if self.form == PATTERN_COUNTS:
             yield "data", list(self._patterns(chunk))
             return
-        rows, rates = series.evolved(chunk, ASCII)
+        rows, rates = series.evolved(chunk, series.evolver.letters)
         order = [series.evolver.tree.taxa.index(name) for name in self.taxa]
         tips = rows[:, :n_taxa] if order == sorted(order) else rows[:, order]
         tips = labelled_rows(padded(self.taxa, 10, 2, 6 if self.form == NEXUS else 0), tips)

@@ -214,7 +214,7 @@ class TreeBlock:
             yield f"Rate matrix Q, Average Ts/Tv = {ratio:8.4f}\n"
             yield from (line(row, " %11.6f") for row in matrix)
         if "alpha" in found:
-            shares, speeds = site_classes(model)
+            shares, speeds = site_classes(model)[:2]
             yield f"\nalpha (gamma, K={len(shares)}) = {found['alpha']:8.5f}\n"
             yield f"rate: {line(speeds)}freq: {line(shares)}"
         yield "\n"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phyloboot.alignments.alignment import Alignment, joined_patterns
+from phyloboot.alignments.alignment import Alignment, joined_patterns, of_patterns
 from phyloboot.alignments.patterns import Patterns
 from phyloboot.arrays import Array
 from phyloboot.caching import cached_property
@@ -127,14 +127,14 @@ class Sample:
                 )
         if count:
             table = patterns.used_by(weights[:count].sum(axis=0))
-            self._parts.append(Alignment(table.taxa, table.states, table.weights))
+            self._parts.append(of_patterns(table))
 
     @cached_property
     def joined(self) -> Alignment:
         if len(self._parts) == 1:
             return self._parts[0]
         patterns, weights = joined_patterns(self._parts)
-        return Alignment(patterns.taxa, patterns.states, weights.sum(axis=0))
+        return of_patterns(patterns, weights.sum(axis=0))
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from phyloboot.inference.result import percent
 from phyloboot.likelihood.likelihood import Likelihood
 from phyloboot.likelihood.starts import LONGEST_START
 from phyloboot.models.model import Model
-from phyloboot.models.parameters import MIN_FREQUENCY, rate_matrix, site_classes
+from phyloboot.models.parameters import site_classes
 from phyloboot.records import Record
 from phyloboot.run import Run
 from phyloboot.streams import stream
@@ -86,7 +86,7 @@ class Mapper:
         _core.count_quartets(*data, np.arange(2**16, dtype=np.int32), seen)
         keys = np.flatnonzero(seen)
         states = (keys >> np.array([[12], [8], [4], [0]]) & 15).astype(np.uint8)
-        table = Patterns.compress(tuple("abcd"), states)
+        table = Patterns.compress(tuple("abcd"), states, None, self.patterns.alphabet)
         folded, columns = table.fold(self.model.symmetry), np.zeros(2**16, np.int32)
         columns[keys] = table.of_column if folded is table else folded.of_column[table.of_column]
         weights = np.zeros((len(quartets), len(folded.weights)))
@@ -95,7 +95,19 @@ class Mapper:
 
     def log_likelihoods(self, quartets: Rows) -> Array:
         """Of ab|cd, ac|bd and ad|bc, each within about 0.001."""
-        table, weights = self._weights(quartets)
+        patterns = self.patterns
+        if patterns.alphabet.n_codes <= 16:
+            return self._fitted(*self._weights(quartets))
+        # With many states, quartets share too few patterns for one table to pay.
+        tables = (
+            Patterns.compress(
+                tuple("abcd"), patterns.states[rows], patterns.weights, patterns.alphabet
+            )
+            for rows in quartets
+        )
+        return np.vstack([self._fitted(table, table.weights[None]) for table in tables])
+
+    def _fitted(self, table: Patterns, weights: Array) -> Array:
         distances, values = _distances(table, weights, self.model), []
         for topology, (b, c, d) in zip(
             all_topologies(4, False), ((1, 2, 3), (2, 1, 3), (3, 1, 2)), strict=True
@@ -138,7 +150,8 @@ def _relabelled(points: Array, places: Rows) -> Array:
 
 def _distances(table: Patterns, weights: Array, model: Model) -> Array:
     """The lengths at which the model expects as many differences: (4, 4, quartets)."""
-    one, other = table.states[:, None], table.states[None]
+    sets = table.alphabet.sets_of(table.states)
+    one, other = sets[:, None], sets[None]
     known = (table.known[:, None] & table.known).astype(float) @ weights.T
     differing = (one & other == 0).astype(float) @ weights.T
     return np.interp(differing / np.maximum(known, 1e-9), *_differences_by_length(model))
@@ -147,12 +160,11 @@ def _distances(table: Patterns, weights: Array, model: Model) -> Array:
 @lru_cache(maxsize=8)
 def _differences_by_length(model: Model) -> tuple[Array, Array]:
     """The share of sites at which two sequences differ, on a grid of lengths."""
-    pi, (weights, rates) = np.array(model.frequencies), site_classes(model)
-    roots = np.sqrt(np.maximum(pi, MIN_FREQUENCY))
-    values, vectors = np.linalg.eigh(rate_matrix(model) * roots[:, None] / roots)
+    classes = site_classes(model)
+    values, _, left = classes.eigensystems()
     lengths = np.append(0, np.geomspace(1e-3, LONGEST_DISTANCE, 60))
-    decay = np.expm1(np.multiply.outer(np.outer(lengths, rates), np.minimum(values, 0)))
-    return -decay @ (pi @ vectors**2) @ weights, lengths
+    decay = np.expm1(np.multiply.outer(lengths, values * classes.rates[:, None]))
+    return -(decay * (left**2).sum(axis=2)).sum(axis=2) @ classes.weights, lengths
 
 
 @dataclass(frozen=True)
@@ -161,6 +173,8 @@ class QuartetResult(Record):
 
     taxa: list[str]
     left_out: list[str]
+    type: str
+    n_states: int
     n_sites: float
     model: str
     fitted_model: str
@@ -206,6 +220,8 @@ def map_quartets(
     return QuartetResult(
         taxa=list(data.taxa),
         left_out=list(data.left_out),
+        type=data.type,
+        n_states=data.alphabet.n_states,
         n_sites=data.n_sites,
         model=str(model),
         fitted_model=str(model),

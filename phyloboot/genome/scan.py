@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phyloboot.alignments.alignment import Alignment
+from phyloboot.alignments.alignment import of_patterns
 from phyloboot.alignments.patterns import Patterns
 from phyloboot.arrays import Array, distinct
 from phyloboot.genome.chunks import Chunk, Sample
@@ -93,7 +93,8 @@ class Scanner:
         part.n_unconverged = int((~batch.converged).sum())
         # One of tied trees is drawn, so that the trees' own counts are fair.
         best = (wins.cumsum(axis=1) > (keys[:, None] >> np.uint64(32)) / 2**32).argmax(axis=1)
-        shortest = np.array([shortest_branch(n, self.binary) for n in weights.sum(axis=1).tolist()])
+        sizes, ascertained = weights.sum(axis=1).tolist(), self.model.ascertainment
+        shortest = np.array([shortest_branch(n, self.binary, ascertained) for n in sizes])
         for tree in distinct(best):
             won = np.flatnonzero(best == tree)
             lengths = batch.lengths(tree)[won]
@@ -114,7 +115,7 @@ class Scanner:
         keys = content_keys(patterns.states, weights, self.seed).tolist()
         for row, counts, key in zip(rows, weights, keys, strict=True):
             table, run = patterns.used_by(counts), Run(key, self.brent)
-            data = Alignment(table.taxa, table.states, table.weights)
+            data = of_patterns(table)
             analysis = Analysis.run(data, self.model, self.candidates, run)
             found, best = analysis.result(self.replicates, (), run, {}, self.binary), analysis.best
             part.columns["tree"][row] = found.tree.newick

@@ -66,7 +66,7 @@ class Analysis:
         """
         best, fits, alignment = self.best, self.fits, self.best.alignment
         warnings = [*run.warnings, *alignment.notes, *self._warnings(replicates != 0)]
-        shortest = shortest_branch(alignment.n_sites, binary)
+        shortest = shortest_branch(alignment.n_sites, binary, best.likelihood.model.ascertainment)
         tally: SplitTally | None = None
         shares: Sequence[float | None] = [None] * len(fits)
         if replicates != 0 and self.candidates.offer_a_choice:
@@ -86,6 +86,8 @@ class Analysis:
         return Result(
             taxa=alignment.taxa,
             left_out=list(alignment.left_out),
+            type=alignment.type,
+            n_states=alignment.alphabet.n_states,
             n_sites=alignment.n_sites,
             n_patterns=int(np.count_nonzero(alignment.patterns.weights)),
             model=best.model,

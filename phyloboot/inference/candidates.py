@@ -109,14 +109,14 @@ class ListedTrees(Candidates):
         self.clock = any(topology.rooted for topology in topologies)
 
     def choose_model(self, alignment: Alignment, run: Run) -> Model:
-        return rank_models(alignment, self.topologies, run)[0].likelihood.model
+        return rank_models(alignment, self.topologies, run).ranking[0].likelihood.model
 
     def fit(self, alignment: Alignment, model: Model | None, run: Run) -> Fitted:
         ranking: list[Fit] = []
         if model is None:
-            ranking = rank_models(alignment, self.topologies, run)
-            model = ranking[0].likelihood.model
-        fits = fit_topologies(alignment, model, self.topologies, run, "Fitting trees")
+            ranking, fits = rank_models(alignment, self.topologies, run)
+        else:
+            fits = fit_topologies(alignment, model, self.topologies, run, "Fitting trees")
         return Fitted(fits, tied_for_best(fits), ranking)
 
     def bootstrap(

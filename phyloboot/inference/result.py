@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -53,6 +54,8 @@ class Result(Record):
 
     taxa: tuple[str, ...]
     left_out: list[str] = field(kw_only=True)  # the taxa that were not analysed
+    type: str = field(kw_only=True)  # dna, protein, binary or morphology
+    n_states: int = field(kw_only=True)
     n_sites: float
     n_patterns: int | None = field(default=None, kw_only=True)  # distinct columns
     model: str
@@ -73,7 +76,7 @@ class Result(Record):
     warnings: list[str]
     provenance: dict[str, Any]
 
-    candidate_type: ClassVar[type[Candidate]] = Candidate
+    candidate_type: ClassVar[builtins.type[Candidate]] = Candidate
     report = "infer"
 
     @property
@@ -83,7 +86,15 @@ class Result(Record):
     @property
     def clades(self) -> list[Split]:
         """The splits whose branches have a length."""
-        return [split for split in self.splits if split.length >= shortest_branch(self.n_sites)]
+        return [split for split in self.splits if split.length >= self.shortest_branch]
+
+    @property
+    def is_ascertained(self) -> bool:
+        return self.model.endswith(("+ASC", "+ASC_MIS"))
+
+    @property
+    def shortest_branch(self) -> float:
+        return shortest_branch(self.n_sites, ascertained=self.is_ascertained)
 
     @property
     def is_collapsed(self) -> bool:

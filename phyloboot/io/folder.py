@@ -22,7 +22,7 @@ from phyloboot.io.files import atomic_file, make_durable, unwritable
 from phyloboot.io.overlap import protect_inputs
 from phyloboot.io.text import FilePath, library_errors, naming
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RESULT, CHECKPOINT, UNFINISHED = "result.json", "checkpoint.json", ".phyloboot-unfinished"
 # Beside the checkpoint: the files that a run with --force found, and so may replace when resumed.
 REPLACEABLE = "replaceable.json"
@@ -102,6 +102,7 @@ class RunFolder:
         self.work = self.path / UNFINISHED
         self.finished: dict[str, Any] | None = None
         self.state: dict[str, Any] | None = None
+        self.menu: list[list[str]] | None = None  # as in `Run.menu`
         self.warnings: list[str] = []
         self._inputs = inputs
         self._replaceable: dict[str, list[int]] = {}
@@ -188,6 +189,7 @@ class RunFolder:
             self._move_out(checkpoint["complete"], self._left_to_replace())
             return
         self.state, self._sizes = checkpoint["state"], checkpoint["sizes"]
+        self.menu = checkpoint["menu"]
         if checkpoint["build"] != BUILD:
             self.warnings.append(
                 f"This run was begun by {checkpoint['build']} and finished by {BUILD}. "
@@ -280,6 +282,7 @@ class RunFolder:
             "build": BUILD,
             "sizes": {name: file.tell() for name, file in self._files.items()},
             "state": state,
+            "menu": self.menu,
             "complete": complete,
         }
         self._store(CHECKPOINT, checkpoint)

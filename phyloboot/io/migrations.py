@@ -14,7 +14,7 @@ Document = dict[str, Any]
 
 
 def migrated(document: Document, version: int) -> Document:
-    for step in (_to_format_2,)[version - 1 :]:
+    for step in (_to_format_2, _to_format_3)[version - 1 :]:
         step(document)
     return document
 
@@ -33,6 +33,18 @@ def _to_format_2(document: Document) -> None:
         document["left_out"] = []
     if "splits" in document:
         _add_lengths(document)
+
+
+def _to_format_3(document: Document) -> None:
+    """All data were DNA, and `auto` chose among fewer models."""
+    run = document["run"]
+    if "state" not in document:
+        if run["command"] in ("infer", "compare", "scan", "quartets"):
+            document |= {"type": "dna", "n_states": 4}
+        return
+    document["menu"] = None
+    if run.get("model") == "auto" and document["state"]:
+        document["menu"] = [["GTR", "HKY", "K2P", "JC", "TN93", "F81"], ["", "+I", "+I+G"]]
 
 
 def _add_lengths(result: Document) -> None:

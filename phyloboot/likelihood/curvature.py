@@ -31,9 +31,7 @@ def covariances_and_scores(
     curvature /= steps[:, :, None]
     curvature = np.nan_to_num(curvature + curvature.swapaxes(1, 2), posinf=0, neginf=0) / 2
     for part in likelihood.parts:
-        for group in (part.layout.rates, part.layout.frequencies):
-            if group.start == group.stop:
-                continue
+        for group in part.layout.ratio_groups:
             # Only the ratios within a group count: give its total a curvature too.
             place = slice(part.values.start + group.start, part.values.start + group.stop)
             total = scales[:, place] / np.linalg.norm(scales[:, place], axis=1, keepdims=True)

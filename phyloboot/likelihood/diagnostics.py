@@ -47,7 +47,7 @@ def data_warnings(patterns: Patterns, replicates: bool) -> Iterator[str]:
             "They are kept, joined by branches of length 0."
         )
     seen = patterns.weights @ patterns.state_counts
-    if seen.any() and not seen.all():
+    if patterns.alphabet.name == "dna" and seen.any() and not seen.all():
         absent = " or ".join(
             base for base, count in zip(patterns.alphabet.states, seen, strict=True) if not count
         )

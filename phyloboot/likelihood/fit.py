@@ -15,6 +15,7 @@ from phyloboot.errors import InputError
 from phyloboot.likelihood.diagnostics import fit_warnings, overlap_warning
 from phyloboot.likelihood.likelihood import Likelihood, Optima
 from phyloboot.likelihood.starts import best_optima
+from phyloboot.limits import LEAST_CHANCE
 from phyloboot.models.model import Model
 from phyloboot.parallel import Workers
 from phyloboot.records import Displayed
@@ -59,7 +60,8 @@ class TreeFit:
     @property
     def resolved_part(self) -> Topology:
         """The topology without its branches of length 0."""
-        shortest = shortest_branch(self.likelihood.patterns.n_sites)
+        n_sites, model = self.likelihood.patterns.n_sites, self.likelihood.model
+        shortest = shortest_branch(n_sites, ascertained=model.ascertainment)
         return self.topology.collapsed(self.lengths.tolist(), shortest)[0]
 
     def lengths_on(self, other: Topology) -> Array:
@@ -70,6 +72,12 @@ class TreeFit:
     @property
     def model_values(self) -> Array:
         return self.optimum[self.likelihood.n_tree_parameters :]
+
+    @cached_property
+    def model_with_values(self) -> Model:
+        likelihood = self.likelihood
+        found = likelihood.estimates(self.optimum[None], likelihood.patterns.weights[None])
+        return likelihood.model.with_values({name: float(x[0]) for name, x in found.items()})
 
     def of(self, alignment: Alignment) -> Fit:
         return Fit(self.likelihood, self.optimum, self.log_likelihood, self.converged, alignment)
@@ -104,12 +112,6 @@ class Fit(TreeFit, Displayed):
     def parameters(self) -> dict[str, float]:
         return self.model_with_values.parameters
 
-    @cached_property
-    def model_with_values(self) -> Model:
-        likelihood = self.likelihood
-        found = likelihood.estimates(self.optimum[None], likelihood.patterns.weights[None])
-        return likelihood.model.with_values({name: float(x[0]) for name, x in found.items()})
-
     @property
     def n_parameters(self) -> int:
         return self.likelihood.n_tree_parameters + self.likelihood.model.n_free_parameters
@@ -128,8 +130,11 @@ class Fit(TreeFit, Displayed):
 
     @cached_property
     def site_log_likelihoods(self) -> Array:
-        """For each column of the alignment."""
-        return self.unfolded_log_likelihoods[self.alignment.patterns.of_column]
+        """For each column of the alignment; or for each site, where their order is known."""
+        by_column = self.unfolded_log_likelihoods[self.alignment.patterns.of_column]
+        return (
+            by_column if self.alignment.order is None else by_column[self.alignment.site_columns()]
+        )
 
     @property
     def left_out(self) -> list[str]:
@@ -154,13 +159,16 @@ def check_possible(alignment: Alignment, model: Model) -> None:
     model.require_possible(alignment.patterns.states, alignment.patterns.weights)
 
 
-def _likelihood(alignment: Alignment, topology: Topology, model: Model) -> Likelihood:
+def likelihood_of(
+    alignment: Alignment, topology: Topology, model: Model, least_chance: float = LEAST_CHANCE
+) -> Likelihood:
     check_possible(alignment, model)
-    return Likelihood(alignment.patterns.fold(model.symmetry), topology, model)
+    patterns = alignment.patterns.fold(model.symmetry)
+    return Likelihood(patterns, topology, model, least_chance=least_chance)
 
 
 def fit_topology(alignment: Alignment, model: Model, brent: bool, topology: Topology) -> Fit:
-    likelihood = _likelihood(alignment, topology, model)
+    likelihood = likelihood_of(alignment, topology, model)
     optima = best_optima(likelihood, likelihood.weights, brent=brent)
     value = float(optima.log_likelihoods[0])
     if not value > -np.inf:
@@ -187,7 +195,7 @@ def evaluate_tree(alignment: Alignment, model: Model, tree: Tree) -> Fit:
     model.require_values("The likelihood", may_count=True)
     taxa = alignment.patterns.taxa
     topology = Topology.of_tree(tree, taxa, rooted=False)
-    likelihood = _likelihood(alignment, topology, model)
+    likelihood = likelihood_of(alignment, topology, model, least_chance=1e-200)
     lengths = np.array([topology.lengths_in(tree, taxa)])
     value = likelihood.evaluate(lengths, likelihood.weights, alone=True).log_likelihoods[0]
     return Fit(likelihood, lengths[0], float(value), True, alignment)

@@ -17,7 +17,8 @@ from phyloboot.alignments.patterns import Patterns
 from phyloboot.arrays import Array, Flags, Indices
 from phyloboot.caching import cached_property
 from phyloboot.errors import InputError
-from phyloboot.limits import MAX_TAXA_TIMES_PATTERNS, check_limit, check_memory
+from phyloboot.likelihood.ascertainment import Constants, constants_of
+from phyloboot.limits import LEAST_CHANCE, MAX_TAXA_TIMES_PATTERNS, check_limit, check_memory
 from phyloboot.models.model import Model
 from phyloboot.models.parameters import Layout, layout_of
 from phyloboot.trees.topology import Topology
@@ -34,12 +35,15 @@ class Part(NamedTuple):
     layout: Layout
     columns: slice  # of its patterns in a row of weights
     values: slice  # of its model's free values in a row of parameters
+    constants: Constants | None  # if the model conditions on columns that vary
 
     def frequencies(self, weights: Array) -> Array:
         """Counted under each row of all parts' weights, or one row of given ones."""
         if self.layout.given_frequencies is not None:
             return self.layout.given_frequencies
         own = np.ascontiguousarray(weights[:, self.columns])
+        if self.constants:
+            own = own * (self.constants.groups >= 0)
         return self.layout.from_counted(self.patterns.frequencies(own))
 
 
@@ -89,6 +93,8 @@ class Likelihood:
     The parameters are the topology's branch lengths, and then each model's free values.
     A rooted topology means a clock: it has each clade's age as a fraction of its parent's,
     and then the root's age. `fixed` holds the tree's parameters, if only the model is to be fitted.
+    Under +ASC, patterns that could be constant are ignored, and lnL is exact where a column varies
+    with at least the `least_chance`.
 
     Methods take rows of parameters and rows of weights. Where one array has fewer rows, each of
     them serves equally many of the other's in succession. `alone` takes the problems one at a
@@ -102,24 +108,31 @@ class Likelihood:
         model: Model,
         fixed: list[float] | None = None,
         more_parts: Sequence[tuple[Patterns, Model]] = (),
+        least_chance: float = LEAST_CHANCE,
     ) -> None:
         self.patterns, self.topology, self.model, self.fixed = patterns, topology, model, fixed
-        self.more_parts = more_parts
+        self.more_parts, self.least_chance = more_parts, least_chance
         self.n_tree_parameters = len(topology.clades) + (1 if topology.rooted else topology.n_taxa)
         self.parts: list[Part] = []
         compiled, n_columns, n_values = [], 0, self.n_tree_parameters
         for table, its_model in ((patterns, model), *more_parts):
             layout, alphabet = layout_of(its_model), table.alphabet
             if alphabet.states != its_model.family.alphabet.states:
-                raise InputError(f"{its_model} is no model for {alphabet.name} data.")
+                raise InputError(f"{its_model} is no model for {alphabet.description}.")
             check_limit(table.states.size, MAX_TAXA_TIMES_PATTERNS, "taxa times site patterns")
             tree = _core.CompiledTree(topology.parents, table.states, alphabet.n_codes)
-            compiled.append(
-                (tree, table.shared_codes, alphabet.state_sets, layout.compiled, n_values)
-            )
+            constants = condition = None
+            if its_model.ascertainment:
+                constants = constants_of(table, its_model.ascertainment)
+                unseen = _core.CompiledTree(
+                    topology.parents, constants.codes, alphabet.n_codes, rescales=False
+                )
+                condition = unseen, constants.groups, least_chance
+            shared, sets = table.shared_codes, alphabet.state_sets
+            compiled.append((tree, shared, sets, layout.compiled, n_values, condition))
             columns = slice(n_columns, n_columns := n_columns + len(table.weights))
             values = slice(n_values, n_values := n_values + layout.size)
-            self.parts.append(Part(table, layout, columns, values))
+            self.parts.append(Part(table, layout, columns, values, constants))
         layouts = tuple([part.layout for part in self.parts])
         self.lower, self.upper = _bounds(self.n_tree_parameters, topology.rooted, layouts)
         if fixed is not None:
@@ -133,7 +146,7 @@ class Likelihood:
             check_memory(self._compiled.workspace_bytes, f"The likelihood under {model}", cure)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        arguments = (self.model, self.fixed, self.more_parts)
+        arguments = (self.model, self.fixed, self.more_parts, self.least_chance)
         return Likelihood, (self.patterns, self.topology, *arguments)
 
     @property

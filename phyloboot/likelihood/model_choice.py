@@ -1,85 +1,298 @@
-"""`auto`: the model with the lowest BIC, each scored on its best candidate tree."""
+"""`auto`: the model with the lowest BIC, among hundreds, of which few have to be fitted.
+
+A model is a matrix with a kind of rate variation. The matrices are compared under +G, and the kinds
+under the best matrix. Their effects nearly add up, so only those other pairs are tried that might
+then win. Each fit starts from a similar one, and is given up once it cannot win.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from phyloboot.alignments.alignment import Alignment
-from phyloboot.likelihood.fit import Fit, fit_topologies, tied_for_best
+from phyloboot.arrays import Array
+from phyloboot.likelihood.fit import Fit, fit_topologies, likelihood_of, tied_for_best
 from phyloboot.likelihood.likelihood import Likelihood
-from phyloboot.likelihood.starts import DOUBT, FIRST_ROUND_SLACK, cold_starts, is_vague
+from phyloboot.likelihood.starts import (
+    DOUBT,
+    FIRST_ROUND_SLACK,
+    best_optima,
+    cold_starts,
+    starts_near,
+)
+from phyloboot.models.families import CODES, FAMILIES
 from phyloboot.models.model import Model
+from phyloboot.models.proteins import MATRICES
 from phyloboot.run import Run
 from phyloboot.trees.topology import Topology
 
-# Within each chain, a family holds the ones after it as special cases.
-NESTED_FAMILIES = (("GTR", "TN93", "HKY", "F81"), ("K2P", "JC"))
 CLOSE_BIC = 10.0
+MOST_RIVALS = 3  # so many models that are that close may move to a tree of their own
+MOST_RATE_CLASSES = 10
+# The effects of a matrix and of a kind of variation add up but for this much BIC, and this share
+# of the geometric mean of what the two do to twice the lnL.
+OVERLAP, OVERLAP_SHARE = 2.0, 0.3
+# Where neither +G nor +I gains this much lnL, no richer variation can pay for two values.
+LEAST_VARIATION = 1.0
+# The lnL that a trial may leave. Free rates creep along ridges, so only a winner's are polished.
+TRIAL_SLACK, RIDGE_SLACK = 1e-3, 0.2
+FIRST_MATRIX = {"dna": "HKY", "protein": "LG", "binary": "JC2", "morphology": "MK"}
+# The two that bound all others come first, and then those that win most often.
+FIRST_FAMILIES = ("GTR", "HKY", "SYM", "K2P")
 
 
-def candidate_models(n_taxa: int) -> list[Model]:
-    """Each model comes after all that contain it."""
-    variations = ("+I+G", "+G", "+I", "") if n_taxa > 4 else ("+G", "")
-    families = [family for chain in NESTED_FAMILIES for family in chain]
-    return [Model.parse(family + variation) for family in families for variation in variations]
+def model_for(alignment: Alignment, text: str) -> Model:
+    ending = "+ASC" if alignment.variable_only else ""
+    return Model.parse(text + ending).for_data(alignment.alphabet)
+
+
+def first_model(alignment: Alignment, variation: str = "+G") -> Model:
+    """Good enough to find the tree on which models are compared."""
+    return model_for(alignment, FIRST_MATRIX[alignment.type] + variation)
+
+
+def matrices_for(alignment: Alignment) -> list[str]:
+    if alignment.type == "dna":
+        return list(dict.fromkeys([*FIRST_FAMILIES, *(n for pair in CODES.values() for n in pair)]))
+    if alignment.type == "protein":
+        return [name + counted for counted in ("", "+F") for name in MATRICES]
+    return ["JC2", "GTR2"] if alignment.alphabet.n_states == 2 else ["MK", "ORDERED"]
+
+
+@cache
+def _containing(matrix: str) -> list[str]:
+    """The families of which this one is a special case."""
+    if (plain := FAMILIES.get(matrix)) is None:
+        return []
+    return [
+        name
+        for name, rich in FAMILIES.items()
+        if rich.equal_frequencies == plain.equal_frequencies and plain.ties_all_that(rich)
+    ]
 
 
 def bic(fit: Fit) -> float:
-    penalty = fit.n_parameters * math.log(max(fit.alignment.n_sites, 2))
-    return penalty - 2 * fit.log_likelihood
+    return fit.n_parameters * _price(fit.alignment) - 2 * fit.log_likelihood
 
 
-def _contains(rich: Model, plain: Model) -> bool:
-    return any(
-        rich.family.name in chain and plain.family.name in chain[chain.index(rich.family.name) :]
-        for chain in NESTED_FAMILIES
-    ) and set(rich.variation) >= set(plain.variation)
+def _price(alignment: Alignment) -> float:
+    """Of a parameter, in BIC."""
+    return math.log(max(alignment.n_sites, 2))
 
 
-def _ceiling(known: Fit, topology: Topology) -> float:
-    """What a tree can hardly beat, by one quick fit from another tree's model values.
-    Where distant optima are likely, one start shows nothing."""
-    patterns, weights = known.likelihood.patterns, known.likelihood.patterns.weights[None]
-    if is_vague(known.likelihood, known.optimum[None], weights)[0]:
-        return math.inf
-    likelihood = Likelihood(patterns, topology, known.likelihood.model)
-    start = cold_starts(likelihood, weights)[:, 0]
-    start[0, likelihood.n_tree_parameters :] = known.model_values
-    end = likelihood.maximize(start, weights, alone=True, slack=FIRST_ROUND_SLACK)
-    if is_vague(likelihood, end.parameters, weights)[0]:
-        return math.inf
-    return float(end.log_likelihoods[0]) + DOUBT
+class Trial(NamedTuple):
+    fit: Fit
+    ceiling: float  # on its lnL
+    is_finished: bool  # or else it was given up
 
 
-def rank_models(alignment: Alignment, topologies: Sequence[Topology], run: Run) -> list[Fit]:
-    """The best fit of each model, lowest BIC first.
+class Chooser:
+    """The models that have been tried on one tree, by matrix and variation."""
 
-    A model cannot beat one that contains it, which spares most fits. For a model that cannot come
-    within CLOSE_BIC of the best, the tree is only its most promising one.
+    def __init__(self, alignment: Alignment, topology: Topology, run: Run) -> None:
+        self.alignment, self.topology, self.run = alignment, topology, run
+        self.price = _price(alignment)
+        self.matrices, self.kinds = run.menu or (matrices_for(alignment), None)
+        self.trials: dict[tuple[str, str], Trial] = {}
+        self.best, self.best_bic = (self.matrices[0], "+G"), math.inf
+
+    def ranking(self, start: Fit | None = None) -> list[Fit]:
+        """Of the models that were fitted to the end, lowest BIC first."""
+        self._try(*self.best, start)
+        self._compare_matrices()
+        leader = self.best[0]
+        self._compare_variations(leader)
+        self._cross(leader)
+        trials = sorted(self.trials.values(), key=lambda trial: bic(trial.fit))
+        runner_up = trials[1].fit if trials[1].is_finished else refitted(trials[1].fit)
+        fits = [trials[0].fit, runner_up, *(t.fit for t in trials[2:] if t.is_finished)]
+        return sorted(fits, key=bic)
+
+    def _compare_matrices(self) -> None:
+        n_first = len(FIRST_FAMILIES) if self.alignment.type == "dna" else len(self.matrices)
+        rest = sorted(self.matrices[n_first:], key=lambda name: -self._size(name, ""))
+        for matrix in (*self.matrices[1:n_first], *rest):
+            if self._least_bic(matrix, "+G") < self.best_bic + OVERLAP:
+                self._try(matrix, "+G", self.trials[self.best].fit)
+
+    def _compare_variations(self, matrix: str) -> None:
+        def tried(kind: str, start: str, goal: float | None = None) -> float:
+            self._try(matrix, kind, self.trials[matrix, start].fit, goal)
+            return self.trials[matrix, kind].fit.log_likelihood
+
+        if self.kinds is not None:
+            for kind in self.kinds if self.alignment.n_taxa > 4 else [""]:
+                tried(kind, "+G")
+            return
+        has_constants = not self.alignment.variable_only
+        plain, gamma = tried("", "+G"), self.trials[matrix, "+G"].fit.log_likelihood
+        invariable = tried("+I", "") if has_constants else plain
+        if max(gamma, invariable) - plain < LEAST_VARIATION:
+            return
+        if has_constants:
+            tried("+I+G", "+G")
+        # Classes are added for as long as BIC falls.
+        count, value = 2, tried("+R2", "+G", goal=plain + self.price)
+        while count < MOST_RATE_CLASSES and self.trials[matrix, f"+R{count}"].is_finished:
+            goal, count = value + self.price, count + 1
+            if (value := tried(f"+R{count}", f"+R{count - 1}", goal)) < goal:
+                break
+        # Invariable sites are the special case of one more class.
+        for fewer in range(max(count - 2, 2), count) if has_constants else ():
+            ceiling = self.trials[matrix, f"+R{fewer + 1}"].ceiling
+            if ceiling > self._goal(matrix, f"+I+R{fewer}", OVERLAP):
+                tried(f"+I+R{fewer}", f"+R{fewer}")
+
+    def _cross(self, leader: str) -> None:
+        """Other matrices with other kinds of variation."""
+        base = self.trials[leader, "+G"].ceiling
+        kinds = {k: t for (m, k), t in self.trials.items() if m == leader and k != "+G"}
+        others = sorted(self.matrices, key=lambda name: -self._size(name, ""))
+        for kind in sorted(kinds, key=lambda kind: bic(kinds[kind].fit)):
+            by_kind = kinds[kind].ceiling - base
+            for matrix in others if kinds[kind].is_finished else ():
+                by_matrix = self._ceiling(matrix, "+G") - base
+                doubt = OVERLAP + OVERLAP_SHARE * 2 * math.sqrt(abs(by_kind * by_matrix))
+                hope = min(base + by_kind + by_matrix + doubt / 2, self._ceiling(matrix, kind))
+                if matrix != leader and hope > self._goal(matrix, kind, 0.0):
+                    self._try(matrix, kind, kinds[kind].fit)
+
+    def _size(self, matrix: str, kind: str) -> int:
+        return _n_values(matrix + kind)
+
+    def _ceiling(self, matrix: str, kind: str) -> float:
+        """No model beats one that contains it."""
+        keys = ((name, kind) for name in _containing(matrix) or [matrix])
+        return min((self.trials[k].ceiling for k in keys if k in self.trials), default=math.inf)
+
+    def _penalty(self, matrix: str, kind: str) -> float:
+        return (self.n_lengths + self._size(matrix, kind)) * self.price
+
+    def _least_bic(self, matrix: str, kind: str) -> float:
+        return self._penalty(matrix, kind) - 2 * self._ceiling(matrix, kind)
+
+    def _goal(self, matrix: str, kind: str, margin: float) -> float:
+        """The lnL that brings a model within this much BIC of the best."""
+        return (self._penalty(matrix, kind) - self.best_bic - margin) / 2
+
+    def _try(self, matrix: str, kind: str, near: Fit | None, goal: float | None = None) -> None:
+        self.run.workers.progress("Choosing a model", len(self.trials), None)
+        model = model_for(self.alignment, matrix + kind)
+        likelihood = likelihood_of(self.alignment, self.topology, model)
+        self.n_lengths = likelihood.n_tree_parameters
+        goal = self._goal(matrix, kind, CLOSE_BIC) if goal is None else goal
+        slack = RIDGE_SLACK if "+R" in kind else TRIAL_SLACK
+        fit = _fitted(likelihood, self.alignment, near, slack, goal)
+        # A fit is given up when many times what it seems to have left would not be enough.
+        short = max(goal - fit.log_likelihood, 0)
+        self.trials[matrix, kind] = Trial(fit, fit.log_likelihood + slack + short / 4, not short)
+        if (score := bic(fit)) < self.best_bic:
+            self.best, self.best_bic = (matrix, kind), score
+
+
+@cache
+def _n_values(text: str) -> int:
+    return Model.parse(text).n_free_parameters
+
+
+def _fitted(
+    likelihood: Likelihood,
+    alignment: Alignment,
+    near: Fit | None,
+    slack: float = 0.0,
+    goal: float | None = None,
+) -> Fit:
+    weights = likelihood.weights
+    if near is None:
+        found = best_optima(likelihood, weights)
+    else:
+        starts = starts_near(likelihood, near.likelihood, near.optimum)
+        found = likelihood.maximize(starts, weights, slack=slack, goal=goal, alone=True)
+    best = int(found.log_likelihoods.argmax())
+    value, converged = float(found.log_likelihoods[best]), bool(found.converged[best])
+    return Fit(likelihood, found.parameters[best], value, converged, alignment)
+
+
+def refitted(fit: Fit, near: Fit | None = None) -> Fit:
+    """A fit's model, to convergence: on its own tree, or on that of another fit."""
+    if near is None:
+        likelihood, start = fit.likelihood, fit.optimum
+    else:
+        likelihood = likelihood_of(fit.alignment, near.topology, fit.likelihood.model)
+        start = np.append(near.optimum[: likelihood.n_tree_parameters], fit.model_values)
+    found = likelihood.maximize(start[None], likelihood.weights, alone=True)
+    return Fit.first_of(likelihood, found).of(fit.alignment)
+
+
+def _most_promising(alignment: Alignment, topologies: Sequence[Topology]) -> Topology:
+    """By one quick fit of each."""
+    model, values = first_model(alignment), np.full(len(topologies), -np.inf)
+    known: Array | None = None
+    for place, topology in enumerate(topologies):
+        likelihood = likelihood_of(alignment, topology, model)
+        start, n_tree = (
+            cold_starts(likelihood, likelihood.weights)[:, 0],
+            likelihood.n_tree_parameters,
+        )
+        if known is not None:
+            start[0, n_tree:] = known
+        found = likelihood.maximize(
+            start, likelihood.weights, alone=True, slack=FIRST_ROUND_SLACK, goal=values.max()
+        )
+        values[place] = found.log_likelihoods[0]
+        known = found.parameters[0, n_tree:] if known is None else known
+    return topologies[int(values.argmax())]
+
+
+class Choice(NamedTuple):
+    ranking: list[Fit]  # each model's best fit, lowest BIC first
+    fits: list[Fit]  # of every tree, under the first of those models
+
+
+def rank_models(
+    alignment: Alignment, topologies: Sequence[Topology], run: Run, start: Fit | None = None
+) -> Choice:
+    """Models are compared on the best tree. The closest rivals may then take another.
+
+    `start` is a fit of the only tree, if there is one at hand.
     """
-    models = candidate_models(alignment.n_taxa)
-    ceilings = np.full((len(models), len(topologies)), np.inf)
-    # Alpha is bounded, so a gamma model falls a little short of its special case of equal rates.
-    shortfall = 0.01 + 1e-3 * alignment.n_sites
-    best: list[Fit] = []
-    for row, model in enumerate(run.workers.track("Choosing a model", models, len(models))):
-        richer = [other for other in range(row) if _contains(models[other], model)]
-        ceilings[row] = ceilings[richer].min(axis=0, initial=np.inf)
-        first = int(ceilings[row].argmax())
-        if not row and len(topologies) > 3:
-            plain = fit_topologies(alignment, models[-1], topologies[:1], run)[0]
-            first = int(np.argmax([_ceiling(plain, topology) for topology in topologies]))
-        fits = fit_topologies(alignment, model, [topologies[first]], run)
-        lead = bic(fits[0]) - min(map(bic, best), default=np.inf) - CLOSE_BIC
-        needed = fits[0].log_likelihood + max(lead / 2, 0) - shortfall
-        rivals = [int(tree) for tree in np.flatnonzero(ceilings[row] > needed) if tree != first]
-        for tree in rivals:
-            ceilings[row, tree] = min(ceilings[row, tree], _ceiling(fits[0], topologies[tree]))
-        rivals = [tree for tree in rivals if ceilings[row, tree] > needed]
-        fits += fit_topologies(alignment, model, [topologies[t] for t in rivals], run)
-        ceilings[row, [first, *rivals]] = [fit.log_likelihood for fit in fits]
-        best.append(tied_for_best(fits)[0])
-    return sorted(best, key=bic)
+    ordered = sorted(topologies)  # so that the order of the trees changes nothing
+    topology = _most_promising(alignment, ordered) if len(ordered) > 1 else ordered[0]
+    ranking = Chooser(alignment, topology, run).ranking(start)
+    fits = _all_trees(ranking[0], topologies, run)
+    if (best := tied_for_best(fits)[0]).log_likelihood > ranking[0].log_likelihood + DOUBT and (
+        best.topology != topology
+    ):
+        ranking = Chooser(alignment, best.topology, run).ranking(best)
+        if ranking[0].likelihood.model != best.likelihood.model:
+            fits = _all_trees(ranking[0], topologies, run)
+    ranking[0] = best = tied_for_best(fits)[0]
+    near = sorted(
+        (fit for fit in fits if fit.log_likelihood > best.log_likelihood - CLOSE_BIC),
+        key=lambda fit: (-round(fit.log_likelihood, 6), fit.topology),
+    )
+    for place, rival in enumerate(ranking[1 : 1 + MOST_RIVALS], start=1):
+        if bic(rival) - bic(best) <= CLOSE_BIC and len(near) > 1:
+            moved = [refitted(rival, each) for each in near[:MOST_RIVALS]]
+            ranking[place] = max(tied_for_best(moved)[0], rival, key=lambda f: f.log_likelihood)
+    ranking.sort(key=bic)
+    if ranking[0] is not best:
+        fits = _all_trees(ranking[0], topologies, run)
+        ranking[0] = tied_for_best(fits)[0]
+    return Choice(ranking, fits)
+
+
+def _all_trees(trial: Fit, topologies: Sequence[Topology], run: Run) -> list[Fit]:
+    """Under the model of a trial, whose own optimum counts too."""
+    fits = fit_topologies(trial.alignment, trial.likelihood.model, topologies, run, "Fitting trees")
+    return [
+        refitted(trial)
+        if fit.topology == trial.topology and trial.log_likelihood > fit.log_likelihood + 1e-6
+        else fit
+        for fit in fits
+    ]

@@ -26,6 +26,8 @@ CHEAP = 6000
 # The kinds of cold start, most promising first: the rate of transitions, and a factor on the
 # lengths. Each kind of rate variation has its own value for each of them.
 START_KAPPAS, START_STRETCHES = (3.0, 3.0, 10.0, 1.0), np.array([1.0, 1.5, 3.0, 0.4])
+# Where all sites vary because the others were removed, their share says nothing of the tree's length.
+ASCERTAINED_LENGTH = 0.3
 # A longer branch is no place to start from: the likelihood may be flat there.
 LONGEST_START = 3.0
 # Nor is a length or a rate of 0, which may rule out the data: a distant start keeps the first of
@@ -284,6 +286,20 @@ def guide_from(
     return WarmStart(starts, *covariances_and_scores(likelihood, starts, weights, with_scores))
 
 
+def starts_near(likelihood: Likelihood, other: Likelihood, optimum: Array) -> Array:
+    """From the optimum of another model on the same tree: (starts, parameters)."""
+    (part,), (theirs,), n_tree = likelihood.parts, other.parts, likelihood.n_tree_parameters
+    start = np.empty((1, 1, len(likelihood.lower)))
+    start[..., :n_tree] = optimum[:n_tree]
+    if part.layout.size:
+        values = start[..., n_tree:]
+        values[:] = _usual_values(part.layout)[0]
+        variable_share = _core.weighted_means(likelihood.weights, likelihood.variable)
+        _adapt(values, part, likelihood.weights, variable_share)
+        values[:] = part.layout.start_from(theirs.layout, optimum[n_tree:], values[0, 0])
+    return np.minimum(np.maximum(start[0], likelihood.lower), likelihood.upper)
+
+
 def cold_starts(likelihood: Likelihood, weights: Array) -> Array:
     """Nearly even branches, as long as the variable sites suggest, and usual model values."""
     n_starts = len(START_KAPPAS) if is_cheap(likelihood) else 2 if likelihood.has_two_modes else 1
@@ -291,6 +307,8 @@ def cold_starts(likelihood: Likelihood, weights: Array) -> Array:
     starts = np.empty((len(weights), n_starts, len(likelihood.lower)))
     variable_share = _core.weighted_means(weights, likelihood.variable)
     tree_length = (variable_share + 1e-4) / (1.1 - variable_share)
+    if likelihood.model.ascertainment:
+        tree_length[:] = ASCERTAINED_LENGTH
     longest = min([_longest_cold_start(part.layout) for part in likelihood.parts])
     lengths = np.minimum(tree_length / n_tree, longest)[:, None] * START_STRETCHES[:n_starts]
     uneven = _uneven(n_tree, COLD_UNEVENNESS)
@@ -388,7 +406,7 @@ def _distant_starts(likelihood: Likelihood, weights: Array, optima: Array) -> Ar
         tree[:, :, :-1] = np.minimum(tree[:, :, :-1], 1 - MARGIN)
     for part in likelihood.parts:
         model = starts[:, :, part.values]
-        for shares in (model[:, :, part.layout.rates], model[:, :, part.layout.frequencies]):
+        for shares in (model[:, :, group] for group in part.layout.ratio_groups):
             np.maximum(shares / shares.sum(axis=2, keepdims=True), MARGIN, out=shares)
     return starts
 

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
-from phyloboot.alphabets import Codes, Symmetry
+from phyloboot.alphabets import DNA, Alphabet, Codes, Symmetry
 from phyloboot.arrays import Array, Flags
 from phyloboot.caching import cached_property
-from phyloboot.errors import InputError, nearest
-from phyloboot.models.braces import Values, braces, expect, name_and_values
-from phyloboot.models.families import ALIASES, FAMILIES, KAPPA, ONE_RATE, WITH_FREQUENCIES, Family
-from phyloboot.models.rates import SPELLINGS, Term, in_order, parse_term
+from phyloboot.errors import InputError
+from phyloboot.models.braces import Values, braces, expect
+from phyloboot.models.families import (
+    FAMILIES,
+    KAPPA,
+    ONE_RATE,
+    WITH_FREQUENCIES,
+    Family,
+    of_characters,
+)
+from phyloboot.models.proteins import Mixture
+from phyloboot.models.rates import Term
+from phyloboot.models.spellings import fields_of
 
-FrequencySource = Literal["equal", "counted", "fitted", "given"]
-FREQUENCY_SOURCES: dict[str, FrequencySource] = {"F": "counted", "FO": "fitted", "FQ": "equal"}
+FrequencySource = Literal["equal", "published", "counted", "fitted", "given"]
+EXAMPLES = {"dna": "HKY+G", "protein": "LG+G", "binary": "JC2", "morphology": "MK+G"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,8 @@ class Model:
     frequency_source: FrequencySource = "equal"
     frequencies: Values = FAMILIES["JC"].equal
     variation: tuple[Term, ...] = ()  # of rates among sites
+    profiles: Mixture | None = None  # then `frequencies` are their mean
+    ascertainment: Literal["", "ASC", "ASC_MIS"] = ""  # how it conditions on columns that vary
 
     def __post_init__(self) -> None:
         if not isinstance(self.family, Family):
@@ -40,19 +50,51 @@ class Model:
         _check_frequencies(self.family, self.frequency_source, self.frequencies)
         if not all(isinstance(term, Term) for term in self.variation):
             raise InputError("To give a model rate variation, use Model.parse.")
+        letters = {term.letter for term in self.variation}
+        if letters >= {"G", "R"}:
+            raise InputError("+G and +R are two ways to let rates vary. Choose one.")
+        if self.ascertainment and "I" in letters:
+            raise InputError("+ASC is for data without constant sites, so it cannot go with +I.")
 
     @classmethod
-    def parse(cls, text: str | Model) -> Model:
+    def parse(cls, text: str | Model, family: Family | None = None) -> Model:
+        """With a `family`, the text has only what follows its name."""
         if isinstance(text, Model):
             return text
         if not isinstance(text, str):
             raise InputError(f"A model is a string such as 'HKY+G', not {text!r}.")
-        return _parse(text)
+        return _parse(text, family)
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return self.family.alphabet
+
+    @property
+    def takes_any_states(self) -> bool:
+        """Whether the data are to say how many states there are."""
+        return self.family.name in ("MK", "ORDERED") and self.frequency_source != "given"
+
+    def for_data(self, alphabet: Alphabet) -> Model:
+        """This model for data of that kind, which may show fewer states than it has."""
+        if alphabet.is_discrete and self.takes_any_states:
+            family = of_characters(self.family.name, alphabet.n_states)
+            return replace(self, family=family, frequencies=self.frequencies and family.equal)
+        is_wider = self.alphabet.is_discrete and self.alphabet.states.startswith(alphabet.states)
+        if alphabet.states != self.alphabet.states and not is_wider:
+            meant = "characters" if self.takes_any_states else self.alphabet.description
+            raise InputError(
+                f"{self} is a model for {meant}, but the alignment holds {alphabet.description}. "
+                f"Use auto or a model such as {EXAMPLES[alphabet.name]}; or, if its letters were "
+                "misread, --type."
+            )
+        return self
 
     @cached_property
     def symmetry(self) -> Symmetry:
         classes = self.family.rate_classes
-        if self.frequencies != self.family.equal or classes not in (ONE_RATE, KAPPA):
+        if self.frequencies != self.family.equal or self.alphabet != DNA:
+            return "none"
+        if classes not in (ONE_RATE, KAPPA):
             return "none"
         return "transitions" if classes == KAPPA else "all"
 
@@ -61,13 +103,14 @@ class Model:
         """For BIC. Counted frequencies cost as much as fitted ones."""
         n_rates = len(self.family.rate_names) if self.rates is None else 0
         n_frequencies = max(self.family.frequency_classes) if self.frequencies is None else 0
-        return n_rates + n_frequencies + sum(len(term.free) for term in self.variation)
+        n_varying = sum(len(term.free) - len(term.ratio_groups) for term in self.variation)
+        return n_rates + n_frequencies + n_varying
 
     @property
     def parameters(self) -> dict[str, float]:
         """The values that this model has, by name."""
         values = dict(zip(self.family.rate_names, self.rates or (), strict=False))
-        if self.frequency_source != "equal" and self.frequencies is not None:
+        if self.frequency_source == "given" and self.frequencies is not None:
             values |= dict(zip(self.family.frequency_names, self.frequencies, strict=True))
         for term in reversed(self.variation):
             values |= {name: value for name, value in term.values.items() if value is not None}
@@ -80,7 +123,9 @@ class Model:
             source, shares = "given", tuple(values[name] for name in self.family.frequency_names)
         rates = tuple(values[name] for name in self.family.rate_names)
         variation = tuple(term.with_values(values) for term in self.variation)
-        return Model(self.family, rates, source, shares, variation)
+        return replace(
+            self, rates=rates, frequency_source=source, frequencies=shares, variation=variation
+        )
 
     @cached_property
     def _closed_sets(self) -> list[int] | None:
@@ -114,7 +159,7 @@ class Model:
     def require_possible(self, codes: Codes, weights: Array) -> None:
         if self._closed_sets is not None and self.rules_out(codes, weights).any():
             raise InputError(
-                f"The alignment is impossible under {self}: it has a base whose frequency is 0, "
+                f"The alignment is impossible under {self}: it has a state whose frequency is 0, "
                 "or needs a change whose rate is fixed at 0. Free that value."
             )
 
@@ -136,77 +181,56 @@ class Model:
 
     def __str__(self) -> str:
         name, frequencies = self.family.name, ""
-        if self.frequency_source != "equal":
+        if self.frequency_source in ("counted", "fitted", "given"):
             name = WITH_FREQUENCIES.get(name, name)
             frequencies = "+FO" if self.frequency_source == "fitted" else "+F"
             frequencies += braces(*self.frequencies or ())
-        elif not self.family.equal_frequencies:
+        elif self.frequency_source == "equal" and (
+            not self.family.equal_frequencies
+            or (name in ("TPM2", "TPM3") and self.rates)  # IQ-TREE 2 would count theirs
+        ):
             frequencies = "+FQ"
         variation = "".join(map(str, reversed(self.variation)))
-        return name + braces(*self.rates or ()) + frequencies + variation
+        mixture = f"+{self.profiles.name}" if self.profiles else ""
+        # In IQ-TREE a mixture brings a +G of its own, which would override later values.
+        middle = variation + mixture if "{" in variation else mixture + variation
+        ending = f"+{self.ascertainment}" if self.ascertainment else ""
+        return name + braces(*self.rates or ()) + frequencies + middle + ending
+
+    @property
+    def has_file(self) -> bool:
+        """Whether its matrix is the user's."""
+        return bool(self.family.own_frequencies) and not self.family.citation
+
+    @property
+    def identity(self) -> str:
+        """So that a run is resumed only on the same, even if a matrix's file has changed."""
+        if not self.has_file:
+            return str(self)
+        import hashlib
+
+        values = repr((self.family.fixed_rates, self.family.own_frequencies)).encode()
+        return f"{self} {hashlib.sha256(values).hexdigest()}"
 
 
-@lru_cache(maxsize=256)
-def _parse(text: str) -> Model:
+@lru_cache(maxsize=1024)
+def _parse(text: str, family: Family | None) -> Model:
     try:
-        head, *additions = map(name_and_values, re.split(r"\+(?![^{]*\})", text))
-        model, variation = _family_model(*head), []
-        letters = [name[0] for name, _ in additions]
-        if repeated := [letter for letter in letters if letters.count(letter) > 1]:
-            raise InputError(f"give +{repeated[0]} at most once.")
-        for name, values in additions:
-            if term := parse_term(name, values):
-                variation.append(term)
-            else:
-                model = _with_frequencies(model, name, values)
-        return replace(model, variation=in_order(variation))
+        return Model(**fields_of(text, family))
     except InputError as error:
-        raise InputError(f"Bad model {text!r}: {error}") from None
-
-
-def _family_model(name: str, rates: Values) -> Model:
-    family = FAMILIES.get(ALIASES.get(name, name))
-    if name == "AUTO":
-        raise InputError("nothing can be chosen here: name a model.")
-    if family is None:
-        raise InputError(
-            f"unknown model {name}.{nearest(name, [*FAMILIES, *ALIASES])} "
-            f"The models are {', '.join(FAMILIES)}, with {_additions()}."
-        )
-    rates = rates if family.rate_names else rates or ()
-    if family.equal_frequencies:
-        return Model(family, rates, "equal", family.equal)
-    return Model(family, rates, "counted", None)
-
-
-def _additions() -> str:
-    *first, last = (*(f"+{name}" for name in FREQUENCY_SOURCES), *SPELLINGS)
-    return f"{', '.join(first)} and {last}"
-
-
-def _with_frequencies(model: Model, name: str, values: Values) -> Model:
-    if name == "F" and values:
-        total = sum(values)
-        if 1e-11 < abs(total - 1) <= 0.02:  # published frequencies are rounded
-            values = tuple(value / total for value in values)
-        return replace(model, frequency_source="given", frequencies=values)
-    if name not in FREQUENCY_SOURCES:
-        raise InputError(f"unknown part +{name}. The parts are {_additions()}.")
-    expect(f"+{name}", values, ())
-    frequencies = model.family.equal if name == "FQ" else None
-    return replace(model, frequency_source=FREQUENCY_SOURCES[name], frequencies=frequencies)
+        raise InputError(f"Bad model {(family.name if family else '') + text!r}: {error}") from None
 
 
 def _check_frequencies(family: Family, source: str, values: Values) -> None:
-    if source not in ("equal", "counted", "fitted", "given"):
+    if source not in get_args(FrequencySource):
         raise InputError(f"frequencies are equal, counted, fitted or given, not {source!r}.")
-    if values != {"equal": family.equal, "given": values or ()}.get(source):
+    if values != {"equal": family.equal, "given": values or (), "published": values}.get(source):
         raise InputError(f"the frequencies {values} cannot be {source}.")
     if values is None or source == "equal":
         return
     expect("+F", values, tuple(family.alphabet.states.lower()))
     if not (abs(sum(values) - 1) < 1e-9 and min(values) >= 0):
-        raise InputError(f"the base frequencies add up to {sum(values):g}, not to 1.")
+        raise InputError(f"the frequencies add up to {sum(values):g}, not to 1.")
     if any(
         abs(values[state] - values[c]) > 1e-6 for state, c in enumerate(family.tied_frequencies)
     ):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,23 +30,35 @@ class Layout:
         n_frequencies = max(family.frequency_classes) + 1 if is_fitted else 0
         self.frequencies = slice(self.rates.stop, self.rates.stop + n_frequencies)
         self.size, self._terms, kernel_terms = self.frequencies.stop, [], []
+        # Within each of these, only the ratios of the values count.
+        self.ratio_groups = [
+            each for each in (self.rates, self.frequencies) if each.stop > each.start
+        ]
         for term in model.variation:
             n_classes, constants = term.for_kernel()
             count = len(term.free)
             kernel_terms.append((term.letter, n_classes, self.size, count, constants))
             if count:
                 self._terms.append((term, slice(self.size, self.size + count)))
+            self.ratio_groups += [
+                slice(self.size + each.start, self.size + each.stop) for each in term.ratio_groups
+            ]
             self.size += count
+        if model.profiles:  # invariable sites have no profile
+            place = sum(term.letter != "I" for term in model.variation)
+            kernel_terms.insert(
+                place, ("C", len(model.profiles.weights), -1, 0, model.profiles.weights)
+            )
         self.variation = slice(self.frequencies.stop, self.size)
         self.free_variation = [value for term in model.variation for value in term.free]
-        # Two values of rate variation can stand in for each other, as +I and slow categories do.
-        self.has_two_modes = len(self.free_variation) > 1
+        # Two kinds of rate variation can stand in for each other, as +I and slow categories do.
+        self.has_two_modes = len(self._terms) > 1
         self.bounds = [WEIGHT_RANGE] * self.frequencies.stop
         self.bounds += [(value.lower, value.upper) for value in self.free_variation]
         self.compiled = _core.CompiledModel(
             n_parameters=self.size,
             rate_classes=family.rate_classes,
-            rate_weights=() if model.rates is None else (1.0, *model.rates),
+            rate_weights=() if model.rates is None else family.fixed_rates or (1.0, *model.rates),
             rate_index=self.rates.start if model.rates is None else -1,
             f84=family.name == "F84",
             frequency_classes=family.frequency_classes,
@@ -54,7 +67,7 @@ class Layout:
         )
         self.given_frequencies: Array | None = None  # one row, unless they are to be counted
         if model.frequencies:
-            self.given_frequencies = np.maximum([model.frequencies], MIN_FREQUENCY)
+            self.given_frequencies = np.maximum(_by_matrix(model).reshape(1, -1), MIN_FREQUENCY)
 
     def from_counted(self, counted: Array) -> Array:
         """Rows of counted frequencies, as the model takes them."""
@@ -85,24 +98,58 @@ class Layout:
             found |= term.estimates(values[:, place])
         return found
 
+    def start_from(self, other: Layout, theirs: Array, usual: Array) -> Array:
+        """The free values that are nearest to those of another model of the same data. Values
+        that it says nothing of are taken from `usual`."""
+        values, classes = usual.copy(), self.model.family.rate_classes
+        if self.rates.stop and other.rates.stop:
+            by_pair = theirs.take(other.model.family.rate_classes)
+            by_class = np.bincount(classes, by_pair) / np.bincount(classes)
+            values[self.rates] = by_class / by_class.sum()
+        for term, place in self._terms:
+            for their_term, their_place in other._terms:
+                if (near := term.start_near(their_term, theirs[their_place])) is not None:
+                    values[place] = near
+        return values
 
-layout_of = lru_cache(maxsize=256)(Layout)
+
+layout_of = lru_cache(maxsize=1024)(Layout)
 
 
 def require_fittable(model: Model) -> Model:
     return layout_of(model).model
 
 
+def _by_matrix(model: Model) -> Array:
+    """The frequencies of each rate matrix: the model's own, and then each profile."""
+    return np.vstack(
+        [model.frequencies or (), *(model.profiles.profiles if model.profiles else ())]
+    )
+
+
+class SiteClasses(NamedTuple):
+    weights: Array
+    rates: Array
+    frequencies: Array  # (classes, states)
+    matrices: Array  # each class's Q, scaled to one substitution per unit of length
+
+    def eigensystems(self) -> tuple[Array, Array, Array]:
+        """Values, and right and left vectors: Q = right @ diag(values) @ left, for each class."""
+        roots = np.sqrt(np.maximum(self.frequencies, MIN_FREQUENCY))
+        values, vectors = np.linalg.eigh(self.matrices * roots[:, :, None] / roots[:, None])
+        left = vectors.swapaxes(1, 2) * roots[:, None]
+        return np.minimum(values, 0), vectors / roots[:, :, None], left
+
+
+def site_classes(model: Model) -> SiteClasses:
+    """The model must have its values."""
+    frequencies = _by_matrix(model)
+    matrices, weights, rates, numbers = layout_of(model).compiled.describe(frequencies)
+    if not matrices[0].trace() < 0:
+        raise InputError(f"No {model.alphabet.state_noun} can change under {model}.")
+    return SiteClasses(weights, rates, frequencies[numbers], matrices[numbers])
+
+
 def rate_matrix(model: Model) -> Array:
-    """Q, scaled to one substitution per unit of length. The model must have its values."""
-    compiled = layout_of(replace(model, variation=())).compiled
-    matrix = compiled.describe(np.array(model.frequencies))[0]
-    if not matrix.trace() < 0:
-        raise InputError(f"No base can change under {model}.")
-    return matrix
-
-
-def site_classes(model: Model) -> tuple[Array, Array]:
-    """Their weights and their rates. The model must have its values."""
-    _, weights, rates = layout_of(model).compiled.describe(np.array(model.frequencies))
-    return weights, rates
+    """Q, of a model that is no mixture."""
+    return site_classes(replace(model, variation=())).matrices[0]

@@ -23,6 +23,8 @@ from phyloboot.models.braces import Values, braces, expect
 
 ALPHA_RANGE, FITTED_ALPHA_RANGE = (1e-3, 1e5), (0.005, 999.0)
 MOST_INVARIABLE = 1 - 1e-6
+# Of +R's weights, and of its rates, only the ratios count. Fits keep each within this range.
+FREE_RATE_RANGE = (1e-7, 1.0)
 # The table of gamma rates has this many polynomials, of as many terms as the kernel reads.
 GAMMA_PIECES, GAMMA_TERMS = 32, 10
 
@@ -66,6 +68,15 @@ class Term(ABC):
     @abstractmethod
     def free(self) -> list[FreeValue]: ...
 
+    @property
+    def ratio_groups(self) -> list[slice]:
+        """Of its free values: those of which only the ratios count."""
+        return []
+
+    def start_near(self, other: Term, free: Array) -> Array | None:
+        """Free values that give nearly the rates that another term has at its own, if any do."""
+        return free if other == self else None
+
     @abstractmethod
     def estimates(self, free: Array) -> dict[str, Array]:
         """From rows of its free values."""
@@ -103,10 +114,10 @@ class Gamma(Term):
 
     @classmethod
     def parse(cls, name: str, values: Values) -> Self | None:
-        if not (match := re.fullmatch(r"G(C|\d{0,9})", name)):
+        if not (match := re.fullmatch(r"G(?:(C)|(\d{0,9})M?)", name)):
             return None
         expect("+G", values, ("alpha",))
-        return cls(None if match[1] == "C" else int(match[1] or 4), values[0] if values else None)
+        return cls(None if match[1] else int(match[2] or 4), values[0] if values else None)
 
     def __str__(self) -> str:
         return f"+G{self.n_categories or 'C'}{braces(self.alpha)}"
@@ -148,7 +159,7 @@ class Gamma(Term):
 
     @property
     def _rates(self) -> Array:
-        return np.exp(_core.log_gamma_rates(np.array([self.alpha], float), self._size)[0])
+        return gamma_rates(self.alpha or 1.0, self._size)
 
     def draw(self, generator: np.random.Generator, n_sites: int) -> Array:
         if self.n_categories is None and self.alpha is not None:
@@ -158,6 +169,10 @@ class Gamma(Term):
     @property
     def methods(self) -> str:
         return f", with {self.n_categories} categories of gamma rates (Yang 1994)"
+
+
+def gamma_rates(alpha: float, n_categories: int) -> Array:
+    return np.exp(_core.log_gamma_rates(np.array([alpha], float), n_categories)[0])
 
 
 @cache
@@ -175,6 +190,112 @@ def _gamma_table(n_categories: int) -> Array:
 
 
 @dataclass(frozen=True)
+class FreeRates(Term):
+    """Classes that each have a weight and a rate of their own (Yang 1995)."""
+
+    n_categories: int
+    weights: Values = None
+    rates: Values = None
+    letter, spellings = "R", ("+R",)
+
+    def __post_init__(self) -> None:
+        if not 2 <= self.n_categories <= MAX_CATEGORIES:
+            raise InputError(
+                f"+R takes from 2 to {MAX_CATEGORIES} categories, not {self.n_categories}."
+            )
+
+    @classmethod
+    def parse(cls, name: str, values: Values) -> Self | None:
+        if not (match := re.fullmatch(r"R(\d{0,9})", name)):
+            return None
+        free = cls(int(match[1] or 4))
+        if values is None:
+            return free
+        if len(values) == free.n_categories:  # RAxML-NG's rates, without weights
+            values = tuple(value for rate in values for value in (1.0, rate))
+        expect(f"+{name}", values, tuple(free.values))
+        weights, rates = np.array(values[::2]), np.array(values[1::2])
+        if not 0 < weights @ rates < math.inf:
+            raise InputError("+R needs a class with both a weight and a rate.")
+        # IQ-TREE prints them as they are after +I, which this scaling undoes.
+        if abs(weights.sum() - 1) + abs(weights @ rates - 1) > 1e-10:
+            weights, rates = _with_means_of_one(weights, rates)
+        return cls(free.n_categories, tuple(weights.tolist()), tuple(rates.tolist()))
+
+    def __str__(self) -> str:
+        return f"+R{self.n_categories}{braces(*self.values.values())}"
+
+    @property
+    def values(self) -> dict[str, float | None]:
+        return {
+            f"class_{kind}_{number + 1}": values and values[number]  # type: ignore[misc]
+            for number in range(self.n_categories)
+            for kind, values in (("weight", self.weights), ("rate", self.rates))
+        }
+
+    def with_values(self, values: dict[str, float]) -> Self:
+        found = tuple(values[name] for name in self.values)
+        return replace(self, weights=found[::2], rates=found[1::2])
+
+    @property
+    def free(self) -> list[FreeValue]:
+        if self.weights is not None:
+            return []
+        # Fitted classes are as a rule the rarer, the faster they are.
+        count, weights, rates = self.n_categories, [], []
+        for alpha, thinning in ((0.7, 0.7), (5.0, 1.0), (0.3, 0.4), (0.7, 1.5)):
+            weights.append(thinning ** np.linspace(0, min(count - 1, 4), count))
+            rates.append(gamma_rates(alpha, count) + 0.01)
+        starts = np.hstack([x / np.sum(x, axis=1, keepdims=True) for x in (weights, rates)])
+        return [
+            FreeValue(*FREE_RATE_RANGE, tuple(start), skew=1 if place < count else 4)
+            for place, start in enumerate(starts.T.tolist())
+        ]
+
+    @property
+    def ratio_groups(self) -> list[slice]:
+        count = self.n_categories
+        return [slice(0, count), slice(count, 2 * count)] if self.weights is None else []
+
+    def start_near(self, other: Term, free: Array) -> Array | None:
+        count = self.n_categories
+        if isinstance(other, Gamma):
+            alpha = max(other.estimates(free[None])["alpha"][0], 0.2)
+            weights, rates = np.ones(count), gamma_rates(min(alpha, 5.0), count)
+        elif isinstance(other, FreeRates) and other.n_categories == count - 1:
+            # The class with most changes is split in two.
+            weights, rates = np.split(free, 2)
+            split = np.arange(count - 1) == (weights * np.sqrt(rates)).argmax()
+            weights = np.append(np.where(split, 0.5, 1) * weights, 0.5 * weights[split])
+            rates = np.append(np.where(split, 0.6, 1) * rates, 1.4 * rates[split])
+        else:
+            return super().start_near(other, free)
+        return np.append(weights / weights.sum(), rates / rates.sum())
+
+    def estimates(self, free: Array) -> dict[str, Array]:
+        weights, rates = _with_means_of_one(*np.split(free, 2, axis=1))
+        slowest_first = rates.argsort(axis=1, kind="stable")[:, :, None]
+        found = np.take_along_axis(np.stack([weights, rates], axis=2), slowest_first, axis=1)
+        return dict(zip(self.values, found.reshape(len(free), -1).T, strict=True))
+
+    def for_kernel(self) -> tuple[int, Array]:
+        weights = np.maximum(self.weights or (), 1e-100)  # it divides by them
+        return self.n_categories, np.append(weights, self.rates or ())
+
+    def draw(self, generator: np.random.Generator, n_sites: int) -> Array:
+        return generator.choice(np.array(self.rates), n_sites, p=self.weights)
+
+    @property
+    def methods(self) -> str:
+        return f", with {self.n_categories} classes of free rates (Yang 1995)"
+
+
+def _with_means_of_one(weights: Array, rates: Array) -> tuple[Array, Array]:
+    weights = weights / weights.sum(axis=-1, keepdims=True)
+    return weights, rates / (weights * rates).sum(axis=-1, keepdims=True)
+
+
+@dataclass(frozen=True)
 class Invariable(Term):
     share: float | None
     letter, spellings = "I", ("+I",)
@@ -185,7 +306,7 @@ class Invariable(Term):
 
     @classmethod
     def parse(cls, name: str, values: Values) -> Self | None:
-        if name != "I":
+        if name not in ("I", "IO", "IU"):
             return None
         expect("+I", values, ("p_invariable",))
         return cls(values[0] if values else None)
@@ -219,7 +340,7 @@ class Invariable(Term):
 
 
 # In the order in which the kernel applies them. Model strings have them the other way round.
-KINDS: tuple[type[Term], ...] = (Gamma, Invariable)
+KINDS: tuple[type[Term], ...] = (Gamma, FreeRates, Invariable)
 SPELLINGS = tuple(spelling for kind in reversed(KINDS) for spelling in kind.spellings)
 
 

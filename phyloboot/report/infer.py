@@ -22,7 +22,7 @@ from phyloboot.report.page import (
 )
 from phyloboot.report.parameters import model_blocks
 from phyloboot.theory.selection import winning_shares
-from phyloboot.trees.topology import Topology, shortest_branch
+from phyloboot.trees.topology import Topology
 from phyloboot.trees.tree import Tree
 
 STRONG = 0.95
@@ -59,7 +59,7 @@ def _tied(result: Result) -> list[Tree]:
 
 def _differ(result: Result, trees: list[Tree]) -> bool:
     """Whether they still do without their branches of length 0."""
-    taxa, shortest, shapes = tuple(sorted(result.taxa)), shortest_branch(result.n_sites), set()
+    taxa, shortest, shapes = tuple(sorted(result.taxa)), result.shortest_branch, set()
     for tree in trees:
         topology = Topology.of_tree(tree, taxa, result.clock)
         shapes.add(topology.collapsed(topology.lengths_in(tree, taxa), shortest)[0])

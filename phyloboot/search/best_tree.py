@@ -8,11 +8,18 @@ import numpy as np
 
 from phyloboot.alignments.alignment import Alignment
 from phyloboot.likelihood.fit import Fit, TreeFit, check_possible, fit_topologies
-from phyloboot.likelihood.model_choice import CLOSE_BIC, bic, rank_models
+from phyloboot.likelihood.model_choice import (
+    CLOSE_BIC,
+    MOST_RIVALS,
+    Chooser,
+    bic,
+    first_model,
+    refitted,
+)
 from phyloboot.models.model import Model
 from phyloboot.run import Run
 from phyloboot.search.searcher import SEARCH_STREAM, Searcher, draft_of
-from phyloboot.search.settings import CLEAR_GAIN, DIAGNOSIS_SLACK, FIRST_MODEL, MOST_RIVAL_MODELS
+from phyloboot.search.settings import CLEAR_GAIN, DIAGNOSIS_SLACK
 from phyloboot.streams import stream
 
 
@@ -26,9 +33,11 @@ def _first_tree(
 ) -> tuple[TreeFit, list[Fit]]:
     """One good tree; and each model's fit on it, if a model has to be chosen."""
     run.workers.progress("Finding a first tree", 0, None)
-    first = _searcher(alignment, model or Model.parse(FIRST_MODEL), run).first_tree(random)
-    ranking = [] if model else rank_models(alignment, [first.topology], run)
-    return ranking[0] if ranking else first, ranking
+    first = _searcher(alignment, model or first_model(alignment), run).first_tree(random)
+    if model:
+        return first, []
+    ranking = Chooser(alignment, first.topology, run).ranking(first.of(alignment))
+    return refitted(ranking[0]), ranking
 
 
 def first_fit(alignment: Alignment, model: Model | None, run: Run) -> Fit:
@@ -55,9 +64,11 @@ def search_tree(alignment: Alignment, model: Model | None, run: Run) -> tuple[li
     (cold,) = fit_topologies(alignment, model, [fits[0].topology], run)
     fits[0] = max(fits[0], cold, key=lambda fit: fit.log_likelihood)
     if ranking:
-        ranking = rank_models(alignment, [fits[0].topology], run)
-        ranking.sort(key=lambda fit: fit.likelihood.model != model)
-        for place, rival in enumerate(ranking[1 : 1 + MOST_RIVAL_MODELS], start=1):
+        close = [rival for rival in ranking[1:] if bic(rival) - bic(ranking[0]) <= CLOSE_BIC]
+        # The others keep their scores on the first tree.
+        rivals = [refitted(rival, fits[0]) for rival in close[:MOST_RIVALS] or ranking[1:2]]
+        ranking = [fits[0], *sorted(rivals, key=bic), *ranking[1 + len(rivals) :]]
+        for place, rival in enumerate(ranking[1 : 1 + len(rivals)], start=1):
             if bic(rival) - bic(ranking[0]) <= CLOSE_BIC:
                 searcher = _searcher(alignment, rival.likelihood.model, run)
                 moved = searcher.settle(draft_of(rival), rival.model_values, random)

@@ -16,6 +16,7 @@ from phyloboot.likelihood.starts import LONGEST_START, MARGIN, NARROW_MARGIN, co
 from phyloboot.models.model import Model
 from phyloboot.parallel import Workers
 from phyloboot.search import settings
+from phyloboot.search.screen import screen_for
 from phyloboot.streams import stream
 from phyloboot.trees.splits import neighbours
 from phyloboot.trees.topology import Topology
@@ -35,6 +36,11 @@ def _highest(fit: TreeFit | Rearranged) -> float:
     return fit.log_likelihood
 
 
+def _margin(usual: float, tree_length: float) -> float:
+    """For a start's lengths. It shrinks with a very short tree."""
+    return usual * min(max(tree_length / settings.SHORTEST_SCREENED, 1e-6), 1.0)
+
+
 class Searcher:
     """The steps of a search, on one pattern table with its own weights."""
 
@@ -46,8 +52,11 @@ class Searcher:
         affordable = settings.FEWEST_KICKS * (settings.KICK_PATTERNS // len(patterns.weights))
         self.most_kicks = min(self.n_taxa, settings.MOST_KICKS, affordable)
 
-    def parsimony(self, random: np.random.BitGenerator) -> Rearranged:
-        """By stepwise addition, on an even sample of the variable sites."""
+    def parsimony(self, random: np.random.BitGenerator, length: float | None = None) -> Rearranged:
+        """By stepwise addition, on an even sample of the variable sites.
+
+        Under +ASC the changes do not show the tree's `length`, so that of a fit is worth giving.
+        """
         patterns, alphabet = self.patterns, self.patterns.alphabet
         running = np.where(patterns.variable, patterns.weights, 0).cumsum()
         thinning = running[-1] / settings.MOST_PARSIMONY_SITES
@@ -55,7 +64,10 @@ class Searcher:
         places = np.arange(np.random.Generator(random).random() * step, running[-1], step)
         codes = patterns.states.take(np.searchsorted(running, places, side="right"), axis=1)
         parents, changes = _core.add_stepwise(random, codes, alphabet.state_sets, alphabet.n_states)
-        return Rearranged(parents, (changes + settings.UNSEEN_CHANGES) * step / patterns.n_sites)
+        lengths = (changes + settings.UNSEEN_CHANGES) * step / patterns.n_sites
+        if length and self.model.ascertainment:
+            lengths *= length / lengths.sum()
+        return Rearranged(parents, lengths)
 
     def unfitted(self, draft: Rearranged, model_values: Array | None = None) -> TreeFit:
         """At the draft's lengths, and at these values or else the usual first ones."""
@@ -65,7 +77,8 @@ class Searcher:
         likelihood = Likelihood(self.patterns, topology, self.model)
         if model_values is None:
             model_values = cold_starts(likelihood, self.weights)[0, 0, len(lengths) :]
-        start = np.concatenate([np.clip(lengths, NARROW_MARGIN, LONGEST_START), model_values])
+        least = _margin(NARROW_MARGIN, sum(lengths))
+        start = np.concatenate([np.clip(lengths, least, LONGEST_START), model_values])
         return TreeFit(likelihood, start, -np.inf, converged=False)
 
     def fit(
@@ -97,10 +110,11 @@ class Searcher:
         kick_size: int = settings.SMALL_KICK,
     ) -> Rearranged:
         """Under the model values of `model`. Without `everywhere`, only where kicks land."""
-        return model.likelihood.rearrange(
-            draft,
-            model.optimum,
-            self.weights / self.unit,
+        likelihood, parameters, weights, stretch = screen_for(model)
+        found = likelihood.rearrange(
+            draft._replace(lengths=draft.lengths * stretch),
+            parameters,
+            weights / self.unit,
             random,
             settings.SPR,
             smoothings=settings.SMOOTHINGS if draft.log_likelihood == -np.inf else 0,
@@ -108,6 +122,7 @@ class Searcher:
             kicks=kicks,
             kick_size=kick_size,
         )
+        return found._replace(lengths=found.lengths / stretch)
 
     def settle(
         self, draft: Rearranged, model_values: Array, random: np.random.BitGenerator
@@ -131,9 +146,10 @@ class Searcher:
 
     def _fitted_neighbours(self, fit: TreeFit) -> Iterator[TreeFit]:
         lengths = dict(zip(fit.topology.branches, fit.lengths, strict=True))
+        least = _margin(MARGIN, fit.lengths.sum())
         for clade in fit.topology.clades:
             for other in neighbours(fit.topology, clade):
-                start = [max(lengths.get(b, lengths[clade]), MARGIN) for b in other.branches]
+                start = [max(lengths.get(b, lengths[clade]), least) for b in other.branches]
                 draft = to_rearrange(other, np.array(start))
                 yield self.fit(draft, fit.model_values, goal=fit.log_likelihood - self.unit)
 
@@ -142,9 +158,17 @@ class Searcher:
         rough = self.fit(self.parsimony(random), slack=settings.START_SLACK)
         return self.fit(self.rearrange(draft_of(rough), rough, random), rough.model_values)
 
-    def quick_search(self, model_values: Array | None, random: np.random.BitGenerator) -> TreeFit:
+    def quick_search(
+        self,
+        model_values: Array | None,
+        random: np.random.BitGenerator,
+        length: float | None = None,
+    ) -> TreeFit:
         """A replicate's search. It never sees the original's tree, so it cannot favour it."""
-        starts = [self.parsimony(random) for _ in range(settings.REPLICATE_STARTS)]
+        if model_values is None and self.model.ascertainment:
+            rough = self.fit(self.parsimony(random), slack=settings.KICK_SLACK)
+            model_values, length = rough.model_values, rough.lengths.sum()
+        starts = [self.parsimony(random, length) for _ in range(settings.REPLICATE_STARTS)]
         if model_values is None:
             model_values = self.fit(starts[0], slack=settings.START_SLACK).model_values
         model = self.unfitted(starts[0], model_values)
@@ -157,7 +181,7 @@ class Searcher:
 
     def long_search(self, first: TreeFit, seed: int, number: int) -> TreeFit:
         random = stream(seed, *SEARCH_STREAM, number)
-        draft = self.rearrange(self.parsimony(random), first, random)
+        draft = self.rearrange(self.parsimony(random, first.lengths.sum()), first, random)
         model = self.fit(draft, first.model_values, slack=settings.KICK_SLACK)
         kicked = self.rearrange(
             draft_of(model), model, random, kicks=self.most_kicks, kick_size=settings.LARGE_KICK

@@ -39,10 +39,10 @@ FEW_TAXA = 10
 # A model without free values needs only this rough a tree, to show sequences that do not belong.
 DIAGNOSIS_SLACK = 1.0
 
-# The model that finds the tree on which models are compared.
-FIRST_MODEL = "HKY+G"
-# So many models that are close in BIC may move to a tree of their own, if that gains this much lnL.
-MOST_RIVAL_MODELS, CLEAR_GAIN = 3, 0.1
+# A model that is close in BIC moves to a tree of its own, if that gains this much lnL.
+CLEAR_GAIN = 0.1
+# A shorter tree is stretched to this length for the compiled search.
+SHORTEST_SCREENED = 0.01
 
 # The most moves in one kick: in a full search, and in a replicate's.
 LARGE_KICK, SMALL_KICK = 30, 12

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phyloboot.alignments.alignment import Alignment
+from phyloboot.alphabets import Alphabet
 from phyloboot.arrays import Array
-from phyloboot.io.writers import format_alignment, template_for
-from phyloboot.simulation.evolution import ASCII, CODES, Evolver, Simulated
+from phyloboot.io.writers import Template, format_alignment, template_for
+from phyloboot.simulation.evolution import Evolver, Simulated
 from phyloboot.simulation.resampling import Resampler
 from phyloboot.streams import stream
 
@@ -34,6 +35,10 @@ class DataSets(ABC, Generic[Value]):
     def n_bytes(self) -> int:
         """Roughly, of one data set."""
 
+    @property
+    @abstractmethod
+    def alphabet(self) -> Alphabet: ...
+
     @abstractmethod
     def values(self, chunk: int) -> Iterator[Value]: ...
 
@@ -53,8 +58,11 @@ class DataSets(ABC, Generic[Value]):
         """Of the chunk's data sets, from 1."""
         return range(1, self.count + 1)[chunk * self._chunk_size :][: self._chunk_size]
 
+    def template(self, taxa: tuple[str, ...]) -> Template:
+        return template_for(taxa, self.format, self.alphabet)
+
     def _start(self, taxa: tuple[str, ...], chunk: int) -> bytes:
-        return b"" if chunk else template_for(taxa, self.format).start
+        return b"" if chunk else self.template(taxa).start
 
     def __len__(self) -> int:
         return self.count
@@ -70,6 +78,10 @@ class Simulations(DataSets[Simulated]):
     n_sites: int
     ancestral: bool
     site_rates: bool
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return self.evolver.alphabet
 
     @property
     def n_bytes(self) -> int:
@@ -108,14 +120,16 @@ class Simulations(DataSets[Simulated]):
 
     def values(self, chunk: int) -> Iterator[Simulated]:
         evolver, n_taxa = self.evolver, len(self.evolver.tree.tips)
-        for rows, rates in zip(*self.evolved(chunk, CODES), strict=True):
+        for rows, rates in zip(*self.evolved(chunk, evolver.codes), strict=True):
             rows = np.ascontiguousarray(rows)
             yield Simulated(
                 evolver.tree.taxa,
                 rows[:n_taxa],
+                alphabet=self.alphabet,
+                variable_only=bool(evolver.model.ascertainment),
                 seed=self.seed,
                 tree=evolver.named_tree,
-                ancestors=Alignment(evolver.ancestor_names, rows[n_taxa:])
+                ancestors=Alignment(evolver.ancestor_names, rows[n_taxa:], alphabet=self.alphabet)
                 if self.ancestral
                 else None,
                 site_rates=rates if self.site_rates else None,
@@ -127,10 +141,10 @@ class Simulations(DataSets[Simulated]):
         tips, ancestors, rate_lines = [self._start(taxa, chunk)], [self._start(inner, chunk)], []
         if self.format == "patterns":
             return [b"".join(format_alignment(data, "patterns") for data in self.values(chunk))]
-        for rows, rates in zip(*self.evolved(chunk, ASCII), strict=True):
-            tips += template_for(taxa, self.format).parts(rows[: len(taxa)])
+        for rows, rates in zip(*self.evolved(chunk, self.evolver.letters), strict=True):
+            tips += self.template(taxa).parts(rows[: len(taxa)])
             if self.ancestral:
-                ancestors += template_for(inner, self.format).parts(rows[len(taxa) :])
+                ancestors += self.template(inner).parts(rows[len(taxa) :])
             if self.site_rates:
                 rate_lines.append(_line("%.6g", rates))
         return [b"".join(parts) for parts in (tips, ancestors, rate_lines)]
@@ -145,6 +159,10 @@ class Resamples(DataSets[Any]):
 
     alignment: Alignment
     resampler: Resampler
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return self.alignment.alphabet
 
     @property
     def n_bytes(self) -> int:
@@ -168,7 +186,7 @@ class Resamples(DataSets[Any]):
             return [b"".join(_line("%d", weights) for weights in self.weights(chunk))]
         if self.format == "patterns":
             return [b"".join(format_alignment(data, "patterns") for data in self.values(chunk))]
-        template = template_for(self.alignment.taxa, self.format)
+        template = self.template(self.alignment.taxa)
         parts = [self._start(self.alignment.taxa, chunk)]
         for letters in self.columns(self.alignment.letters, chunk):
             parts += template.parts(letters)

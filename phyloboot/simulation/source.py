@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phyloboot import _core
-from phyloboot.alignments.alignment import Alignment
 from phyloboot.alignments.patterns import Patterns
-from phyloboot.alphabets import DNA, Symmetry
+from phyloboot.alphabets import Symmetry
 from phyloboot.arrays import Array, Indices
 from phyloboot.caching import cached_property
-from phyloboot.simulation.evolution import CODES, Evolver
-from phyloboot.simulation.probabilities import expected_patterns
+from phyloboot.simulation.evolution import Evolver
+from phyloboot.simulation.probabilities import expected_patterns, has_few_patterns
 from phyloboot.streams import KeyedStreams
 from phyloboot.trees.topology import Topology
 
@@ -42,7 +41,8 @@ class PatternSource:
         settings = f"{self.evolver.tree} {evolver.model} {n_sites}"
         self.key = int.from_bytes(hashlib.sha256(settings.encode()).digest()[:8])
         self.table = None
-        if len(self.taxa) <= MAX_TAXA_WITHOUT_SEQUENCES and gaps is None:
+        is_small = has_few_patterns(len(self.taxa), evolver.alphabet, MAX_TAXA_WITHOUT_SEQUENCES)
+        if is_small and gaps is None:
             self.table = expected_patterns(self.evolver.tree, evolver.model)
             self._folded = self.table.fold(evolver.model.symmetry)
             self._sampler = _core.Sampler(self._folded.weights, n_sites, 16 * SETS_PER_STREAM)
@@ -62,11 +62,13 @@ class PatternSource:
         streams = KeyedStreams(seed, self.key, DRAWING)
         if self.table is None:
             (number,) = numbers
-            states = self.evolver.evolve(streams(number), self.n_sites, CODES)[0]
-            states = states[np.argsort(self.evolver.tree.taxa)]
+            evolver, by_name = self.evolver, np.argsort(self.evolver.tree.taxa)
+            known = None if self.gaps is None else ~self.gaps[by_name.argsort()]
+            states = evolver.evolve(streams(number), self.n_sites, evolver.codes, known=known)[0]
+            states = states[by_name]
             if self.gaps is not None:
-                states[self.gaps] = DNA.missing
-            patterns = Alignment(self.taxa, states).patterns.fold(symmetry)
+                states[self.gaps] = evolver.alphabet.missing
+            patterns = Patterns.compress(self.taxa, states, None, evolver.alphabet).fold(symmetry)
             return patterns, patterns.weights[None]
         table, folds = self.table.fold(symmetry), get_args(Symmetry)
         if folds.index(symmetry) >= folds.index(self.evolver.model.symmetry):

@@ -17,7 +17,7 @@ from phyloboot.likelihood.batch import Batch, Guides
 from phyloboot.likelihood.diagnostics import saturated_branches
 from phyloboot.models.model import Model
 from phyloboot.models.parameters import MIN_FREQUENCY, layout_of, rate_matrix
-from phyloboot.simulation.probabilities import MAX_TAXA_FOR_PROBABILITIES, expected_patterns
+from phyloboot.simulation.probabilities import expected_patterns, has_few_patterns
 from phyloboot.simulation.source import PatternSource
 from phyloboot.studies.specification import Cell, Study
 from phyloboot.support.batch import batch_supports
@@ -65,7 +65,8 @@ def true_parameters(truth: Model, model: Model) -> dict[str, float]:
     values = dict(zip(truth.family.frequency_names, truth.frequencies or (), strict=True))
     values |= {"p_invariable": 0.0} | _true_rates(truth, model)
     for term in truth.variation:
-        values |= {name: truth.parameters[name] for name in term.values}
+        if term.values.keys() <= set(layout_of(model).names):  # +R3's classes are not +R2's
+            values |= {name: truth.parameters[name] for name in term.values}
     return values
 
 
@@ -74,6 +75,8 @@ def _true_rates(truth: Model, model: Model) -> dict[str, float]:
     family = model.family
     if family == truth.family:
         return dict(zip(family.rate_names, truth.rates or (), strict=True))
+    if not family.rate_names:
+        return {}
     pi = np.maximum(truth.frequencies or (), MIN_FREQUENCY)
     matrix = rate_matrix(replace(truth, frequency_source="given", frequencies=tuple(pi)))
     exchange = (matrix / pi)[np.triu_indices(len(pi), 1)]
@@ -100,7 +103,7 @@ class CellJob:
         self.theory: dict[str, float] = {}
         self.true_values = dict(self._true_values())
         self.source = PatternSource(cell.evolver, cell.sites)
-        if len(self.taxa) <= MAX_TAXA_FOR_PROBABILITIES:
+        if has_few_patterns(len(self.taxa), cell.model.alphabet):
             evolver = cell.evolver
             self._fit_expectation(
                 self.source.table or expected_patterns(evolver.tree, evolver.model)

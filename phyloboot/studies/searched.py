@@ -57,7 +57,7 @@ class SearchJob:
             "distance": float(len(set(best.clades).symmetric_difference(self.splits))),
             "best_tree": best.to_tree(self.taxa, found.lengths_on(best).tolist()).newick,
         }
-        source = Replicates(patterns, cell.model, found.model_values, self.brent)
+        source = Replicates.of(found, self.brent)
         wins = Counter[int]()
         for _ in range(self.replicates):
             wins.update(resolved_at_random(source.search(random).resolved_part, generator).clades)

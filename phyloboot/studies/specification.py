@@ -15,12 +15,13 @@ from typing import Any
 from phyloboot.comparison.posterior import Priors, has_posterior
 from phyloboot.errors import InputError, listing, nearest, whole_number
 from phyloboot.inference.candidates import Candidates, candidates_for
+from phyloboot.io.models import matrix_file, read_model
 from phyloboot.io.text import FilePath, library_errors, naming, read_text
 from phyloboot.io.trees import NEWICK_START, read_tree, read_trees
 from phyloboot.limits import MAX_CELLS, MAX_REPLICATES, MAX_SITES, check_limit
 from phyloboot.models.model import Model
 from phyloboot.models.parameters import require_fittable
-from phyloboot.simulation.evolution import Evolver
+from phyloboot.simulation.evolution import Evolver, require_states
 
 EXAMPLES = Path(__file__).with_name("examples")
 KEYS = {
@@ -77,6 +78,9 @@ class Study:
             **self.candidates.identity,
             "priors": self.priors and vars(self.priors),
             "binary": self.binary,
+            "matrices": sorted(
+                {m.identity for c in self.cells for m in (c.evolver.model, c.model) if m.has_file}
+            ),
         }
 
 
@@ -168,15 +172,29 @@ def _trees(simulate: Mapping[str, Any], folder: Path) -> list[tuple[Any, dict[st
     return filled
 
 
+def _for(truth: Model, model: Model) -> Model:
+    if model.alphabet.is_discrete and truth.alphabet.is_discrete:
+        model = model.for_data(truth.alphabet) if model.takes_any_states else model
+    if model.alphabet.states != truth.alphabet.states:
+        raise InputError(
+            f"{truth} simulates {truth.alphabet.description}, which {model} cannot analyse."
+        )
+    return model
+
+
 def _study(document: Mapping[str, Any], folder: Path) -> Study:
     top = _section(document, "", ("datasets", "simulate", "analyze"))
     simulate = _section(top["simulate"], "simulate", ("tree", "model", "sites"))
     analyze = _section(top["analyze"], "analyze", ("model",))
     located = _trees(simulate, folder)
     trees = [(read_tree(tree, to_simulate=True), lengths) for tree, lengths in located]
-    true_models = list(map(Model.parse, _axis("model", simulate["model"])))
+    true_models = [
+        require_states(read_model(text, folder)) for text in _axis("model", simulate["model"])
+    ]
     sites = [_count("sites", value, 1, MAX_SITES) for value in _axis("sites", simulate["sites"])]
-    models = [require_fittable(Model.parse(text)) for text in _axis("model", analyze["model"])]
+    models = [
+        require_fittable(read_model(text, folder)) for text in _axis("model", analyze["model"])
+    ]
     check_limit(len(trees) * len(true_models) * len(sites) * len(models), MAX_CELLS, "cells")
     taxa = tuple(sorted(trees[0][0].taxa))
     if any(tuple(sorted(tree.taxa)) != taxa for tree, _ in trees):
@@ -186,7 +204,7 @@ def _study(document: Mapping[str, Any], folder: Path) -> Study:
     for (tree, lengths), truth, n_sites in product(trees, true_models, sites):
         evolver = Evolver(tree, truth)
         for model in models:
-            cells.append(Cell(len(cells) + 1, evolver, lengths, n_sites, model))
+            cells.append(Cell(len(cells) + 1, evolver, lengths, n_sites, _for(truth, model)))
     given, named = None, []
     if "trees" in analyze:
         named = [_located(tree, folder) for tree in _axis("trees", analyze["trees"])]
@@ -202,6 +220,8 @@ def _study(document: Mapping[str, Any], folder: Path) -> Study:
                 "Posteriors need the model JC, and resolved trees of four taxa, or of three under "
                 "a clock. Set posterior = false."
             )
+    texts = (*_axis("model", simulate["model"]), *_axis("model", analyze["model"]))
+    files = [matrix_file(text, folder) for text in texts if isinstance(text, str)]
     return Study(
         seed=_count("seed", top["seed"], 0, 2**64 - 1) if "seed" in top else None,
         datasets=_count("datasets", top["datasets"], 1, MAX_REPLICATES),
@@ -209,5 +229,9 @@ def _study(document: Mapping[str, Any], folder: Path) -> Study:
         cells=cells,
         candidates=candidates,
         priors=priors,
-        tree_sources=[*(tree for tree, _ in located), *named],
+        tree_sources=[
+            *(tree for tree, _ in located),
+            *named,
+            *(found[0] for found in files if found),
+        ],
     )

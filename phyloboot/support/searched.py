@@ -28,12 +28,19 @@ MOST_MEAN_ERROR, MOST_ERROR = 0.01, 0.02
 
 @dataclass(frozen=True)
 class Replicates:
-    """Each has a search of its own. Only the model's values start from the original's."""
+    """Each has a search of its own. Only the model's values start from the original's, and under
+    +ASC the tree's total length."""
 
     patterns: Patterns
     model: Model
     model_values: Array
+    tree_length: float
     brent: bool
+
+    @classmethod
+    def of(cls, best: TreeFit, brent: bool) -> Replicates:
+        patterns, model = best.likelihood.patterns, best.likelihood.model
+        return cls(patterns, model, best.model_values, best.lengths.sum(), brent)
 
     def search(self, random: np.random.BitGenerator) -> TreeFit:
         patterns = self.patterns
@@ -41,7 +48,7 @@ class Replicates:
             random, 1
         )
         searcher = Searcher(patterns.table_for(weights, "none")[0], self.model, self.brent)
-        return searcher.quick_search(self.model_values, random)
+        return searcher.quick_search(self.model_values, random, self.tree_length)
 
 
 def _voted_for(resolved_part: Topology, seed: int, number: int) -> Topology:
@@ -91,7 +98,7 @@ def bootstrap_searches(
     trees = run.folder and run.folder.open(REPLICATE_TREES)
     for topology in _earlier_trees(best, run):
         tally.add(topology)
-    source = Replicates(likelihood.patterns, likelihood.model, best.model_values, run.brent)
+    source = Replicates.of(best, run.brent)
     job = _Job(source, best.topology, run.seed, best.alignment.taxa if trees else None, shortest)
     stage = "Bootstrap (at most)" if until_converged else "Bootstrap"
     run.workers.progress(stage, tally.total, replicates)

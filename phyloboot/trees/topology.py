@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from phyloboot.caching import cached_property
 from phyloboot.errors import InputError, listing
+from phyloboot.limits import LEAST_CHANCE
 from phyloboot.records import unchecked
 from phyloboot.trees.tree import Tree
 
@@ -168,10 +169,13 @@ def _drawn(
     return tree.parents, nodes[1:], tree.labels
 
 
-def shortest_branch(n_sites: float, binary: bool = False) -> float:
+def shortest_branch(n_sites: float, binary: bool = False, ascertained: object = False) -> float:
     """A fitted branch that is shorter than this has length 0, and is no clade: over all sites, it
-    holds under a hundredth of a substitution. A `binary` tree keeps every branch."""
-    return 0.0 if binary else min(1e-6, 0.01 / n_sites)
+    holds under a hundredth of a substitution. A `binary` tree keeps every branch.
+
+    Where only variable sites were `ascertained`, there may have been many more.
+    """
+    return 0.0 if binary else min(1e-6, 0.01 / n_sites * (LEAST_CHANCE if ascertained else 1))
 
 
 def side(clade: int, n_taxa: int, rooted: bool) -> int:

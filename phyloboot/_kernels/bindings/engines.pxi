@@ -32,10 +32,13 @@ cdef const Engine* many_problems = load_engine("many_problems_4")
 cdef const Engine* one_dna_problem = load_engine("one_problem_4")
 
 
+cdef Py_ssize_t engine_states(Py_ssize_t n_states) except -1:
+    """The fewest that an engine was compiled for, and that are enough."""
+    require(2 <= n_states <= 32, "no engine was compiled for that many states")
+    return 4 if n_states <= 4 else 8 if n_states <= 8 else 20 if n_states <= 20 else 32
+
+
 cdef const Engine* one_problem(Py_ssize_t n_states) except NULL:
-    if n_states == 4:
+    if engine_states(n_states) == 4:
         return one_dna_problem
-    try:
-        return load_engine(f"one_problem_{n_states}")
-    except ModuleNotFoundError:
-        raise ValueError(f"no engine was compiled for {n_states} states") from None
+    return load_engine(f"one_problem_{engine_states(n_states)}")

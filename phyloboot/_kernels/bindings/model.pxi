@@ -10,6 +10,7 @@ cdef class CompiledModel:
     """
 
     cdef Substitution model
+    cdef const Engine* engine
     cdef list alive  # what the struct points to
 
     def __cinit__(
@@ -18,8 +19,7 @@ cdef class CompiledModel:
     ):
         cdef Substitution* model = &self.model
         cdef Py_ssize_t n_states = len(frequency_classes), number
-        cdef const Engine* engine = one_problem(n_states)
-        self.alive = []
+        self.engine, self.alive = one_problem(n_states), []
         model.n_states, model.n_parameters, model.f84 = n_states, n_parameters, f84
         model.rate_index, model.n_rate_classes = rate_index, max(rate_classes) + 1
         model.frequency_index = frequency_index
@@ -31,6 +31,10 @@ cdef class CompiledModel:
         require(not f84 or (n_states == 4 and model.n_rate_classes == 2), "F84 has two rates")
         self.require_within(rate_index, model.n_rate_classes)
         self.require_within(frequency_index, model.n_frequency_classes)
+        if engine_states(n_states) > n_states:  # the spare states' pairs join class 0
+            square = np.zeros((engine_states(n_states),) * 2)
+            square[np.triu_indices(n_states, 1)] = rate_classes
+            rate_classes = square[np.triu_indices(len(square), 1)]
         model.rate_classes = <int32_t*>self.kept(rate_classes, np.int32)
         model.rate_weights = <double*>self.kept(rate_weights, np.float64)
         model.frequency_classes = <int32_t*>self.kept(frequency_classes, np.int32)
@@ -43,7 +47,7 @@ cdef class CompiledModel:
             require(count == 0 or (count > 0 and index >= 0), "a term's free values need an index")
             self.require_within(index, count)
         model.terms, model.n_terms = listed, len(terms)
-        require(engine.count_site_classes(model), "bad terms of rate variation")
+        require(self.engine.count_site_classes(model), "bad terms of rate variation")
 
     cdef void* kept(self, values, dtype) except? NULL:
         array = np.array(values, dtype, order="C")
@@ -54,13 +58,17 @@ cdef class CompiledModel:
         return require(
             index < 0 or index <= self.model.n_parameters - count, "an index is out of range")
 
-    def describe(self, const double[::1] frequencies not None):
-        """Without free values: its rate matrix, and each site class's weight and rate."""
-        cdef Py_ssize_t n_states = self.model.n_states
+    def describe(self, const double[:, ::1] frequencies not None):
+        """Without free values: its rate matrices, and each site class's weight, rate and matrix.
+
+        `frequencies` has a row for each matrix.
+        """
+        cdef Py_ssize_t n_states = self.model.n_states, n_matrices = self.model.n_matrices
         require(
-            self.model.n_parameters == 0 and frequencies.shape[0] == n_states,
-            "the model has free values, or other states")
-        matrix, classes = np.empty((n_states, n_states)), np.empty((self.model.n_site_classes, 2))
-        one_problem(n_states).describe_model(
-            &self.model, &frequencies[0], <double*>data_of(matrix), <double*>data_of(classes))
-        return matrix, *classes.T
+            self.model.n_parameters == 0 and frequencies.shape[0] == n_matrices
+            and frequencies.shape[1] == n_states, "the model has free values, or other states")
+        matrices = np.empty((n_matrices, n_states, n_states))
+        classes = np.empty((self.model.n_site_classes, 3))
+        self.engine.describe_model(
+            &self.model, &frequencies[0, 0], <double*>data_of(matrices), <double*>data_of(classes))
+        return matrices, classes[:, 0], classes[:, 1], classes[:, 2].astype(np.intp)

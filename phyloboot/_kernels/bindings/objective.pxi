@@ -5,6 +5,12 @@ cdef enum:
     SLOTS_PER_BRANCH = 8  # what its transition matrix costs
 
 
+cdef Py_ssize_t cost_of(const Program* program, const Substitution* model) except -1:
+    return (
+        (program.n_slots + SLOTS_PER_BRANCH * program.n_branches)
+        * (model.n_site_classes - model.has_invariable) * engine_states(model.n_states) ** 2 // 16)
+
+
 cdef Rows rows_for(const double[:, ::1] matrix, Py_ssize_t n_problems, Py_ssize_t width) except *:
     require(
         matrix is not None and matrix.shape[1] == width and 0 < matrix.shape[0] <= n_problems
@@ -65,10 +71,11 @@ cdef class CompiledObjective:
         const double[::1] upper not None,
     ):
         """A part is a CompiledTree, the code of the states that each pattern's tips share, each
-        code's set of states, a CompiledModel, and where its free values begin."""
+        code's set of states, a CompiledModel, where its free values begin, and None or else what
+        `condition` takes."""
         cdef Objective* objective = &self.objective
         cdef Py_ssize_t number, n_slots = 0
-        cdef bint is_dna = True
+        cdef bint has_few_states = True
         cdef CompiledTree first = parts[0][0]
         require(first is not None and lower.shape[0] == upper.shape[0] > 0, "bad tree or bounds")
         memory = np.empty(len(parts) * sizeof(Part), np.uint8)
@@ -82,13 +89,16 @@ cdef class CompiledObjective:
             first.program.n_branches - first.program.n_taxa + 1 if clock
             else first.program.n_branches)
         for number in range(objective.n_parts):
-            tree, shared_codes, state_sets, model, first_parameter = parts[number]
+            tree, shared_codes, state_sets, model, first_parameter, ascertainment = parts[number]
             listed[number] = self.next_part(tree, shared_codes, state_sets, model, first_parameter)
+            if ascertainment is not None:
+                constants, groups, least_chance = ascertainment
+                self.condition(listed + number, tree, constants, groups, least_chance)
             n_slots += listed[number].program.n_slots - listed[number].program.n_patterns
-            is_dna &= listed[number].model.n_states == 4
+            has_few_states &= listed[number].model.n_states <= 4
         # The optimisers do not depend on the number of states, so DNA's engine serves all parts.
         self.engine = one_dna_problem
-        if is_dna and n_slots <= MOST_SLOTS_SIDE_BY_SIDE:
+        if has_few_states and n_slots <= MOST_SLOTS_SIDE_BY_SIDE:
             self.engine = many_problems
 
     cdef Part next_part(
@@ -98,6 +108,7 @@ cdef class CompiledObjective:
         cdef Objective* objective = &self.objective
         cdef Py_ssize_t pattern
         cdef Part part
+        memset(&part, 0, sizeof(Part))
         require(
             tree is not None and model is not None and shared_codes is not None
             and state_sets is not None and tree.program.n_taxa == objective.tree.n_taxa
@@ -113,15 +124,33 @@ cdef class CompiledObjective:
         part.table = Table(&tree.codes[0, 0], &shared_codes[0], &state_sets[0], tree.n_codes)
         part.program, part.model, part.first_parameter = tree.program, model.model, first_parameter
         part.first_pattern, part.first_frequency = objective.n_patterns, objective.n_frequencies
-        part.for_one_problem = one_problem(part.model.n_states).part_kernels
+        part.for_one_problem = model.engine.part_kernels
         part.for_many_problems = many_problems.part_kernels
         objective.n_patterns += part.program.n_patterns
-        objective.n_frequencies += part.model.n_states
-        objective.cost += (
-            (part.program.n_slots + SLOTS_PER_BRANCH * part.program.n_branches)
-            * (part.model.n_site_classes - part.model.has_invariable)
-            * part.model.n_states ** 2 // 16)
+        objective.n_frequencies += part.model.n_states * part.model.n_matrices
+        objective.cost += cost_of(&part.program, &part.model)
         return part
+
+    cdef int condition(
+        self, Part* part, CompiledTree tree, CompiledTree constants, const int32_t[::1] groups,
+        double least_chance,
+    ) except -1:
+        """On columns that vary. The arguments are as in `Ascertainment` of structs.pxd."""
+        require(
+            constants is not None and groups is not None and constants.n_codes == tree.n_codes
+            and constants.program.n_taxa == tree.program.n_taxa
+            and np.array_equal(constants.parents, tree.parents)
+            and not constants.program.may_underflow and not part.model.has_invariable
+            and constants.program.n_patterns % part.model.n_states == 0
+            and groups.shape[0] == part.program.n_patterns and least_chance > 0,
+            "the constant patterns do not match")
+        cdef Py_ssize_t n_groups = constants.program.n_patterns // part.model.n_states, pattern
+        for pattern in range(groups.shape[0]):
+            require(groups[pattern] < n_groups, "no such group")
+        self.alive += [constants, groups]
+        part.ascertainment = Ascertainment(n_groups, &groups[0], constants.program, least_chance)
+        self.objective.cost += cost_of(&constants.program, &part.model)
+        return 0
 
     @property
     def cost(self):

@@ -33,6 +33,8 @@ def rearrange(
     require(
         n_taxa >= 3 and parents.shape[0] == lengths.shape[0] == n_nodes,
         "the tree and the patterns do not match")
+    for node in range(compiled.objective.n_parts):
+        require(not compiled.objective.parts[node].ascertainment.n_groups, "the search has no +ASC")
     cdef int32_t[::1] neighbours = np.full(3 * n_nodes, -1, np.int32)
     cdef double[::1] by_port = np.zeros(3 * n_nodes)
     cdef Py_ssize_t[::1] degrees = np.zeros(n_nodes, np.intp)

@@ -127,3 +127,31 @@ def count_quartets(
             row = &counts[quartet if counts.shape[0] > 1 else 0, 0]
             for pattern in range(n_patterns):
                 row[columns[key[pattern]]] += weights[pattern]
+
+
+def constant_share(
+    const uint8_t[:, :] states not None, uint8_t missing, const double[:] counts
+):
+    """Of the columns that have data, the share in which all of it is one code.
+
+    Without `counts`, a few hundred columns stand for all.
+    """
+    # Not a multiple of 3, which would take one codon position alone.
+    cdef Py_ssize_t step = 1 if counts is not None else 1 + states.shape[1] // 512 * 3
+    cdef Py_ssize_t column = 0, row
+    cdef double n_constant = 0.0, n_all = 0.0, weight
+    cdef uint8_t first, code
+    require(counts is None or counts.shape[0] == states.shape[1], "the counts do not match")
+    while column < states.shape[1]:
+        first, weight = missing, 1.0 if counts is None else counts[column]
+        for row in range(states.shape[0]):
+            code = states[row, column] & missing
+            if first == missing:
+                first = code
+            elif code != first and code != missing:
+                break
+        else:
+            n_constant += weight if first != missing else 0.0
+        n_all += weight if first != missing else 0.0
+        column += step
+    return n_constant / n_all if n_all else 1.0

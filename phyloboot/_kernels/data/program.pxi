@@ -9,7 +9,8 @@ cdef enum:
 cdef class CompiledTree:
     """`parents` has an entry for every node but the root: tips first, children before parents.
 
-    Tip i has row i of `codes`, of which only the bits below `n_codes` count.
+    Tip i has row i of `codes`, of which only the bits below `n_codes` count. Without `rescales`,
+    a likelihood that is too small for a double becomes 0.
     """
 
     cdef Program program
@@ -19,7 +20,10 @@ cdef class CompiledTree:
     cdef const uint8_t[:, ::1] codes
     cdef Py_ssize_t n_codes
 
-    def __cinit__(self, parents, const uint8_t[:, ::1] codes not None, Py_ssize_t n_codes):
+    def __cinit__(
+        self, parents, const uint8_t[:, ::1] codes not None, Py_ssize_t n_codes,
+        bint rescales=True,
+    ):
         cdef Py_ssize_t n_taxa = codes.shape[0], n_patterns = codes.shape[1]
         require(2 <= n_codes <= 256 and not n_codes & (n_codes - 1), "bad number of codes")
         require(n_taxa >= 2 and n_patterns >= 1, "a tree needs two tips and a pattern")
@@ -31,7 +35,7 @@ cdef class CompiledTree:
         self.program = Program(
             n_taxa=n_taxa, n_branches=self.parents.shape[0], n_nodes=2 * n_taxa - 1, n_slots=0,
             n_patterns=n_patterns, n_buffers=0, buffer_slots=0, nodes=<Node*>&self.nodes[0, 0],
-            slots=NULL, order=NULL, may_underflow=n_taxa > 2 * SAFE_TIPS + 1)
+            slots=NULL, order=NULL, may_underflow=rescales and n_taxa > 2 * SAFE_TIPS + 1)
         self.list_nodes(self.binary_tree())
         self.share_slots(codes)
         self.assign_buffers()

@@ -4,15 +4,20 @@ cdef inline void take_weights(PartFit* fit, Evaluation* shared) noexcept nogil:
     cdef const vec* weights = shared.weights + fit.part.first_pattern
     cdef int32_t* active = fit.active
     cdef bint all_wanted = shared.wants_all_patterns
+    cdef const int32_t* groups = fit.part.ascertainment.groups
     cdef vec n_sites = splat(0.0)
     cdef Py_ssize_t pattern, n_active = 0
     for pattern in fit.program.order[:fit.program.n_patterns]:
+        if groups and groups[pattern] < 0:
+            continue
         n_sites += weights[pattern]
         active[n_active] = pattern
         # Without a branch, which could not be predicted.
         n_active += (lane_bits(less(splat(0.0), weights[pattern])) | all_wanted) != 0
-    fit.weights, fit.n_sites, fit.n_active = weights, n_sites, n_active
-    shared.n_sites += n_sites
+    fit.weights, fit.n_active = weights, n_active
+    fit.n_sites = fit.n_implied_sites = n_sites
+    if groups:
+        count_group_sites(fit)
 
 
 cdef vec part_log_likelihood(void* state, Evaluation* shared, const vec* point) noexcept nogil:
@@ -38,7 +43,11 @@ cdef vec part_log_likelihood(void* state, Evaluation* shared, const vec* point) 
             node.left >= 0 and (fit.changed[node.left] | fit.changed[node.right]) != 0)
     for k in range(fit.model.n_variable):
         prune(fit, k)
-    return sum_patterns(fit, shared.pattern_logs + fit.part.first_pattern)
+    cdef vec total = sum_patterns(fit, shared.pattern_logs + fit.part.first_pattern)
+    if fit.constants:
+        total += condition_on_variation(fit, shared)
+    shared.n_sites += fit.n_implied_sites
+    return total
 
 
 cdef void add_part_gradient(
@@ -51,6 +60,9 @@ cdef void add_part_gradient(
     for k in range(fit.model.n_variable):
         start_down(fit, k)
         differentiate(fit, shared, k)
+        if fit.constants:
+            start_down(fit.constants, k)
+            differentiate(fit.constants, shared, k)
     if fit.part.model.has_invariable:
         differentiate_invariable_class(fit)
     if fit.part.model.n_parameters:
@@ -63,4 +75,5 @@ cdef void guess_part_variances(
     cdef PartFit* fit = <PartFit*>state
     cdef Py_ssize_t first = fit.part.first_parameter
     guess_model_variances(
-        &fit.part.model, point + first, tree_length, fit.n_sites, variances + first)
+        &fit.part.model, point + first, tree_length, fit.n_implied_sites, fit.n_sites,
+        variances + first)

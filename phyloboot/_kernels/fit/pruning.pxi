@@ -187,7 +187,7 @@ cdef void rescale_down(PartFit* fit, const Node* node, Py_ssize_t k) noexcept no
 
 
 cdef void differentiate(PartFit* fit, Evaluation* shared, Py_ssize_t k) noexcept nogil:
-    """From the root down, add to the slopes by length, and set the class's slope by its rate."""
+    """From the root down, add to the slopes by length, and to the class's slope by its rate."""
     cdef SiteClass* site_class = fit.model.classes + k
     cdef bint equal_input = LANES > 1 and site_class.matrix.equal_input
     cdef const uint8_t* has_exponents = fit.has_exponents + k * fit.program.n_nodes
@@ -215,4 +215,4 @@ cdef void differentiate(PartFit* fit, Evaluation* shared, Py_ssize_t k) noexcept
             slope = send_slots_down(fit, node, k, time, GENERAL, False)
         length_slopes[node.branch] += rate * slope
         by_rate += slope * lengths[node.branch]
-    site_class.by_rate = by_rate
+    site_class.by_rate += by_rate

@@ -186,7 +186,7 @@ cdef void start_down(PartFit* fit, Py_ssize_t k) noexcept nogil:
                 messages_of(fit, k)[STRIPS * slot + i])
     for i in range(STRIPS):
         strips(site_class.matrix.frequency_slopes)[i] += by_state[i]
-    site_class.by_weight = (
+    site_class.by_weight += (
         over_states(by_state, strips(site_class.matrix.frequencies)) / site_class.weight)
 
 

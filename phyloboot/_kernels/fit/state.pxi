@@ -5,6 +5,7 @@ cdef struct PartFit:
     const Program* program
     Model model
     vec n_sites
+    vec n_implied_sites  # with the constant ones that were removed
     # By code.
     vec* indicators  # [code][state]
     vec* code_frequencies
@@ -27,6 +28,11 @@ cdef struct PartFit:
     # By buffer, and then by slot: the likelihood of all other tips, times weight / likelihood,
     # summed over the patterns. Only a few nodes' are needed at a time, and so stay in the cache.
     vec* outsides
+    # For ascertainment.pxi. The constant patterns share this fit's model and transition matrices.
+    PartFit* constants
+    vec* complements  # of their messages
+    vec* group_sites
+    vec* group_logs
 
 
 cdef void* open_fit(const Part* part, Arena* arena) noexcept nogil:
@@ -34,31 +40,52 @@ cdef void* open_fit(const Part* part, Arena* arena) noexcept nogil:
     cdef Py_ssize_t code, state
     cdef PartFit fit
     memset(&fit, 0, sizeof(PartFit))
-    fit.part, fit.program = part, program
+    fit.part = part
     open_model(&fit.model, &part.model, arena)
-    cdef Py_ssize_t n_classes = fit.model.n_variable
     fit.indicators = claim_vectors(arena, part.table.n_codes * STATES)
     fit.code_frequencies = claim_vectors(arena, part.table.n_codes)
-    fit.pattern_values = claim_vectors(arena, program.n_patterns + STRIP - 1)
-    fit.strip_logs = claim_vectors(arena, 0 if STRIP == 1 else program.n_patterns + STRIP - 1)
-    fit.pattern_sums = strips(
-        fit.pattern_values if STRIP == 1 else claim_vectors(arena, program.n_patterns * STRIP))
-    fit.active = <int32_t*>claim(arena, program.n_patterns * sizeof(int32_t))
     fit.transitions = <Transition*>claim(
-        arena, n_classes * program.n_branches * sizeof(Transition))
-    fit.has_exponents = <uint8_t*>claim(arena, n_classes * program.n_nodes)
+        arena, fit.model.n_variable * program.n_branches * sizeof(Transition))
     fit.changed = <uint8_t*>claim(arena, program.n_nodes)
-    fit.messages = claim_vectors(arena, n_classes * (program.n_slots - program.n_patterns) * STATES)
-    fit.outsides = claim_vectors(arena, program.n_buffers * program.buffer_slots * STATES)
-    if program.may_underflow:
-        fit.pattern_exponents = claim_vectors(arena, program.n_patterns)
-        fit.exponents = claim_vectors(arena, n_classes * program.n_slots)
+    if part.ascertainment.n_groups:
+        fit.constants = open_constants(fit, &part.ascertainment.constants, arena)
+        fit.group_sites = claim_vectors(arena, part.ascertainment.n_groups)
+        fit.group_logs = claim_vectors(arena, part.ascertainment.n_groups)
+    claim_for_patterns(&fit, program, arena)
     if arena.memory:
         for code in range(part.table.n_codes):
             for state in range(STATES):
                 fit.indicators[code * STATES + state] = splat(
                     <double>(part.table.state_sets[code] >> state & 1))
     return claim_copy(arena, &fit, sizeof(PartFit))
+
+
+cdef void claim_for_patterns(PartFit* fit, const Program* program, Arena* arena) noexcept nogil:
+    cdef Py_ssize_t n_classes = fit.model.n_variable
+    fit.program = program
+    fit.pattern_values = claim_vectors(arena, program.n_patterns + STRIP - 1)
+    fit.strip_logs = claim_vectors(arena, 0 if STRIP == 1 else program.n_patterns + STRIP - 1)
+    fit.pattern_sums = strips(
+        fit.pattern_values if STRIP == 1 else claim_vectors(arena, program.n_patterns * STRIP))
+    fit.active = <int32_t*>claim(arena, program.n_patterns * sizeof(int32_t))
+    fit.has_exponents = <uint8_t*>claim(arena, n_classes * program.n_nodes)
+    fit.messages = claim_vectors(arena, n_classes * (program.n_slots - program.n_patterns) * STATES)
+    fit.outsides = claim_vectors(arena, program.n_buffers * program.buffer_slots * STATES)
+    if program.may_underflow:
+        fit.pattern_exponents = claim_vectors(arena, program.n_patterns)
+        fit.exponents = claim_vectors(arena, n_classes * program.n_slots)
+
+
+cdef PartFit* open_constants(PartFit fit, const Program* program, Arena* arena) noexcept nogil:
+    claim_for_patterns(&fit, program, arena)
+    fit.complements = claim_vectors(
+        arena, fit.model.n_variable * (program.n_slots - program.n_patterns) * STATES)
+    fit.active, fit.n_active = <int32_t*>program.order, program.n_patterns
+    return <PartFit*>claim_copy(arena, &fit, sizeof(PartFit))
+
+
+cdef inline strip* complements_of(PartFit* fit, Py_ssize_t k) noexcept nogil:
+    return strips(fit.complements + STATES * k * (fit.program.n_slots - fit.program.n_patterns))
 
 
 cdef inline strip* messages_of(PartFit* fit, Py_ssize_t k) noexcept nogil:

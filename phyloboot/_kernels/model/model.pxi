@@ -3,7 +3,7 @@
 
 cdef struct Model:
     const Substitution* given
-    RateMatrix* matrix
+    RateMatrix* matrix  # the only one, or else that of the mean frequencies; the others follow it
     SiteClass* classes
     Py_ssize_t n_variable  # all classes but an invariable one
     vec* used_values
@@ -12,7 +12,7 @@ cdef struct Model:
 cdef void open_model(Model* model, const Substitution* given, Arena* arena) noexcept nogil:
     cdef Py_ssize_t k
     model.given, model.n_variable = given, given.n_site_classes - given.has_invariable
-    model.matrix = <RateMatrix*>claim(arena, sizeof(RateMatrix))
+    model.matrix = <RateMatrix*>claim(arena, given.n_matrices * sizeof(RateMatrix))
     model.classes = <SiteClass*>claim(arena, given.n_site_classes * sizeof(SiteClass))
     model.used_values = claim_vectors(arena, given.n_parameters)
     if arena.memory:
@@ -21,7 +21,7 @@ cdef void open_model(Model* model, const Substitution* given, Arena* arena) noex
         model.matrix.equal_input = (
             LANES > 1 and given.n_rate_classes == 1 and not model.matrix.is_free)
         for k in range(given.n_site_classes):
-            model.classes[k].matrix = model.matrix
+            model.classes[k].matrix = model.matrix + matrix_of_class(given, k)
 
 
 cdef inline bint is_of_matrix(const Substitution* given, Py_ssize_t index) noexcept nogil:
@@ -30,12 +30,22 @@ cdef inline bint is_of_matrix(const Substitution* given, Py_ssize_t index) noexc
         or 0 <= given.frequency_index <= index < given.frequency_index + given.n_frequency_classes)
 
 
+cdef inline bint has_other_frequencies(const Model* model, const vec* frequencies) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(model.given.n_states):
+        if lane_bits(differs(frequencies[i], model.matrix.frequencies[i])):
+            return True
+    return False
+
+
 cdef inline bint update_model(
     Model* model, const vec* values, const vec* frequencies, bint has_new_data
 ) noexcept nogil:
     """Bring the classes up to date with the free `values`, and say if they may have changed."""
     cdef bint matrix_changed = has_new_data, rates_changed = has_new_data
     cdef Py_ssize_t index
+    if STATES > 4 and has_new_data:  # a large eigensystem is worth keeping
+        matrix_changed = has_other_frequencies(model, frequencies)
     for index in range(model.given.n_parameters):
         if lane_bits(differs(values[index], model.used_values[index])):
             model.used_values[index] = values[index]
@@ -44,7 +54,10 @@ cdef inline bint update_model(
             else:
                 rates_changed = True
     if matrix_changed:
-        set_rate_matrix(model.matrix, model.given, values, frequencies)
+        for index in range(model.given.n_matrices):
+            set_rate_matrix(
+                model.matrix + index, model.given, values,
+                frequencies + index * model.given.n_states)
     if rates_changed:
         set_site_classes(model.classes, model.given, values)
     return matrix_changed or rates_changed
@@ -56,7 +69,9 @@ cdef inline vec time_of(const SiteClass* site_class, vec length) noexcept nogil:
 
 
 cdef inline void clear_slopes(Model* model) noexcept nogil:
-    cdef int k
+    cdef Py_ssize_t k
+    for k in range(model.given.n_site_classes):
+        model.classes[k].by_weight = model.classes[k].by_rate = splat(0.0)
     if model.matrix.is_free:
         fill(model.matrix.frequency_slopes, STATES, 0.0)
         for k in range(STATES):
@@ -67,14 +82,18 @@ cdef inline void model_gradient(Model* model, const vec* values, vec* gradient) 
     """Add to the gradient by the free values, from the slopes that the classes have gathered."""
     if model.matrix.is_free:
         rate_matrix_gradient(model.matrix, model.given, values, gradient)
-    site_class_gradient(model.classes, model.given, gradient)
+    site_class_gradient(model.classes, model.given, values, gradient)
 
 
 cdef inline void guess_model_variances(
-    const Substitution* given, const vec* values, vec tree_length, vec n_sites, vec* variances
+    const Substitution* given, const vec* values, vec tree_length, vec n_sites, vec n_seen,
+    vec* variances,
 ) noexcept nogil:
-    """Rates and frequencies are taken for multinomial shares, of the changes and of the sites."""
-    cdef vec per_site = splat(1.0) / larger(n_sites, splat(1e-9))
+    """Rates and frequencies are taken for multinomial shares, of the changes and of the sites.
+
+    Of the `n_sites` that evolved, `n_seen` are in the data.
+    """
+    cdef vec per_site = splat(1.0) / larger(n_seen, splat(1e-9))
     cdef vec per_change = splat(1.0) / (n_sites * tree_length / (1.0 + 0.1 * tree_length) + 4.0)
     cdef Py_ssize_t index
     if given.rate_index >= 0:
@@ -84,4 +103,5 @@ cdef inline void guess_model_variances(
         for index in range(
                 given.frequency_index, given.frequency_index + given.n_frequency_classes):
             variances[index] = (values[index] + per_site) * per_site
-    guess_term_variances(given, values, tree_length, per_site, variances)
+    guess_term_variances(
+        given, values, tree_length, splat(1.0) / larger(n_sites, splat(1e-9)), variances)

@@ -6,6 +6,10 @@ cdef enum:
 cdef enum:
     AC, AG, AT, CG, CT, GT
 
+cdef extern from *:
+    # An engine may have more states than the model. The others are this rare, and no tip has them.
+    const double SPARE_FREQUENCY "1e-13"
+
 
 cdef struct RateMatrix:
     vec[STATES] frequencies
@@ -39,16 +43,17 @@ cdef inline vec rate_weight(
 cdef inline void set_frequencies(
     RateMatrix* q, const Substitution* given, const vec* values, const vec* counted
 ) noexcept nogil:
-    cdef int i
+    cdef Py_ssize_t n_states = given.n_states, i
+    fill(q.frequencies, STATES, SPARE_FREQUENCY)
     if given.frequency_index < 0:
-        for i in range(STATES):
+        for i in range(n_states):
             q.frequencies[i] = counted[i]
         return
     q.frequency_total = splat(0.0)
-    for i in range(STATES):
+    for i in range(n_states):
         q.frequencies[i] = values[given.frequency_index + given.frequency_classes[i]]
         q.frequency_total += q.frequencies[i]
-    for i in range(STATES):
+    for i in range(n_states):
         q.frequencies[i] = q.frequencies[i] / q.frequency_total
 
 
@@ -88,7 +93,7 @@ cdef void set_rate_matrix(
     set_exchange(q, given, values)
     # Jacobi's method converges quadratically: these sweeps are enough for double precision.
     if STATES != 4:
-        diagonalize(q, 10)
+        diagonalize(q, 20)
     elif classes[AC] == classes[AT] == classes[CG] == classes[GT]:
         diagonalize(q, 0)
     else:
@@ -144,7 +149,9 @@ cdef void diagonalize(RateMatrix* q, int n_sweeps) noexcept nogil:
     for i in range(n_sweeps):
         for j in range(1, STATES):
             for k in range(j + 1, STATES):
-                rotate(q, form, j, k)
+                # Most entries are soon too small to matter, and a large matrix has many.
+                if STATES == 4 or lane_bits(less(1e-18 * q.mean_rate, magnitude(form[j][k]))):
+                    rotate(q, form, j, k)
 
     cdef vec norm = splat(1.0) / q.mean_rate
     for k in range(STATES):
@@ -288,6 +295,6 @@ cdef void rate_matrix_gradient(
             pair += 1
     if given.frequency_index >= 0:
         shift = dot(by_frequency, pi, STATES)
-        for i in range(STATES):
+        for i in range(given.n_states):
             gradient[given.frequency_index + given.frequency_classes[i]] += (
                 (by_frequency[i] - shift) / q.frequency_total)

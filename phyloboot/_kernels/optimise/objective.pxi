@@ -48,8 +48,7 @@ cdef vec log_likelihood(Workspace* w, const vec* point) noexcept nogil:
     for branch in range(w.tree.n_branches):
         changed[branch] = lane_bits(differs(lengths[branch], used[branch])) != 0
         used[branch] = lengths[branch]
-    if w.shared.has_new_data:
-        w.shared.n_sites = splat(0.0)
+    w.shared.n_sites = splat(0.0)
     for number in range(w.objective.n_parts):
         total += w.parts[number].kernels.log_likelihood(w.parts[number].state, &w.shared, point)
     w.shared.has_new_data = False

@@ -1,0 +1,107 @@
+"""From the options that say which data to take, to the alignment that is analysed."""
+
+from __future__ import annotations
+
+import numbers
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from phyloboot.alignments.alignment import Alignment
+from phyloboot.api.options import chosen_names, model_or_auto
+from phyloboot.errors import InputError, listing
+from phyloboot.inference.constant_sites import for_model, lacks_constant_sites
+from phyloboot.io.alignments import as_alignment
+from phyloboot.io.text import FilePath
+from phyloboot.models.model import Model
+
+ConstantSites = str | Sequence[int] | None
+# RAxML-NG gives the counts of constant sites in the model.
+COUNTS_IN_MODEL = re.compile(r"\+\s*ASC_STAM\s*\{([^{}]*)\}", re.I)
+
+
+class Source(NamedTuple):
+    """The fields are the options of the same names."""
+
+    alignment: Any
+    taxa: str | Sequence[str] | None = None
+    complete_sites: bool = False
+    type: str | None = None
+    constant_sites: ConstantSites = None
+    reference: FilePath | None = None
+    dataset: int | None = None
+
+    def read(self) -> Alignment:
+        return as_alignment(self.alignment, self.dataset, self.type, self.reference)
+
+    def rows(self, whole: Alignment) -> Alignment:
+        if self.taxa is None:
+            return whole
+        names = chosen_names("--taxa", self.taxa, whole.taxa + whole.left_out)
+        if deleted := [name for name in names if name in whole.left_out]:
+            raise InputError(f"--taxa: the file deletes {listing(deleted)}. Remove its DELETE.")
+        return whole.select(names)
+
+    def columns(self, data: Alignment) -> Alignment:
+        data = data.complete_sites() if self.complete_sites else data
+        if self.constant_sites is None:
+            return data
+        if self.reference is not None:
+            raise InputError("--reference gives the constant sites, so leave out --constant-sites.")
+        return data.with_constant_sites(_counts(self.constant_sites, data))
+
+    def chosen(self) -> Alignment:
+        return self.columns(self.rows(self.read()))
+
+    def analysed(
+        self,
+        model: str | Model,
+        *,
+        warns: bool = True,
+        keeps_empty_rows: Callable[[Alignment], bool] | None = None,
+    ) -> tuple[Alignment, Model | None]:
+        """For a tree to be chosen or fitted; and the model for those data, or None for `auto`.
+
+        Without `warns`, a named model is not checked for a missing +ASC.
+        """
+        if isinstance(model, str) and "_" in model and (found := COUNTS_IN_MODEL.search(model)):
+            if self.constant_sites is not None:
+                raise InputError("The model has +ASC_STAM, so leave out --constant-sites.")
+            source = self._replace(constant_sites=found[1])
+            return source.analysed(model.replace(found[0], ""), warns=warns)
+        named, whole = model_or_auto(model), self.read()
+        data = self.rows(whole)
+        if not (keeps_empty_rows and keeps_empty_rows(data)):
+            data = data.without_empty_rows()
+        if named and (named := named.for_data(data.alphabet)).alphabet.is_discrete:
+            data = data.with_states(named.alphabet.n_states)
+        is_corrected = bool(named and named.ascertainment)
+        has_counts = self.constant_sites is not None or self.reference is not None
+        if is_corrected and has_counts:
+            raise InputError(
+                "With the constant sites given there is nothing to correct: drop +ASC."
+            )
+        # The whole file shows best how it was made: some of its rows have constant columns anyway.
+        lacks_them = warns and not (is_corrected or has_counts) and lacks_constant_sites(whole)
+        return for_model(self.columns(data), named, lacks_them), named
+
+
+def _counts(given: str | Sequence[int], data: Alignment) -> list[int]:
+    states = data.alphabet.states
+    values: list[Any] = []
+    if isinstance(given, str):
+        words = re.split(r"[\s,/]+", given.strip())
+        values = [int(word) if re.fullmatch(r"[0-9]{1,18}", word) else None for word in words]
+    elif isinstance(given, Mapping):
+        values = [given.get(state, 0) for state in states] if set(given) <= set(states) else []
+    elif isinstance(given, Iterable):
+        values = list(given)
+    if len(values) != len(states) or not all(
+        isinstance(value, numbers.Real) and float(value) >= 0 and float(value).is_integer()
+        for value in values
+    ):
+        raise InputError(
+            f"--constant-sites takes {len(states)} whole numbers, the counts for "
+            f"{','.join(states)}, not {given!r}."
+        )
+    return list(map(int, values))

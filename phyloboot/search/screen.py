@@ -1,0 +1,64 @@
+"""The data as the compiled search sees them. It has single precision, and knows no +ASC."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from phyloboot.alignments.patterns import Patterns
+from phyloboot.arrays import Array
+from phyloboot.likelihood.ascertainment import Constants
+from phyloboot.likelihood.fit import TreeFit
+from phyloboot.likelihood.likelihood import Likelihood
+from phyloboot.models.parameters import site_classes
+from phyloboot.search.settings import SHORTEST_SCREENED
+
+
+class Screen(NamedTuple):
+    likelihood: Likelihood
+    parameters: Array
+    weights: Array  # one row
+    stretch: float  # a factor on all lengths
+
+
+def screen_for(fit: TreeFit) -> Screen:
+    """Under the model values of a fit.
+
+    On a very short tree, single precision loses the constant sites' likelihood. Where changes are
+    that rare, a tree some times longer with as many times fewer constant sites ranks trees alike.
+    """
+    likelihood, length = fit.likelihood, fit.lengths.sum()
+    if not likelihood.model.ascertainment and length >= SHORTEST_SCREENED:
+        return Screen(likelihood, fit.optimum, likelihood.weights, 1.0)
+    fitted = fit.model_with_values
+    stretch = max(SHORTEST_SCREENED / max(length * site_classes(fitted).rates.max(), 1e-12), 1.0)
+    model = replace(fitted, ascertainment="")
+    table = _completed(fit) if fitted.ascertainment else likelihood.patterns
+    weights = np.where(table.variable, table.weights, table.weights / stretch)
+    return Screen(Likelihood(table, fit.topology, model), fit.lengths, weights[None], stretch)
+
+
+def constant_chances(fit: TreeFit, constants: Constants) -> Array:
+    """Of each constant column, before any was removed: (groups, states)."""
+    taxa, alphabet = fit.likelihood.patterns.taxa, fit.likelihood.patterns.alphabet
+    table = Patterns.compress(taxa, constants.codes, None, alphabet)
+    plain = Likelihood(table, fit.topology, replace(fit.model_with_values, ascertainment=""))
+    logs = plain.pattern_log_likelihoods(fit.lengths[None], plain.weights)[0, table.of_column]
+    return np.exp(logs).reshape(-1, alphabet.n_states)
+
+
+def _completed(fit: TreeFit) -> Patterns:
+    """With as many constant columns as the fit says were removed. As in the EM algorithm, what
+    then raises the plain likelihood raises the conditional one."""
+    patterns, constants = fit.likelihood.patterns, fit.likelihood.parts[0].constants
+    assert constants
+    alphabet, kept = patterns.alphabet, constants.groups >= 0
+    chances = constant_chances(fit, constants)
+    n_seen = np.bincount(constants.groups[kept], patterns.weights[kept], len(chances))
+    expected = chances * (n_seen / np.maximum(1 - chances.sum(axis=1), 1e-9))[:, None]
+    states = np.hstack([patterns.states.compress(kept, axis=1), constants.codes])
+    return Patterns.compress(
+        patterns.taxa, states, np.append(patterns.weights[kept], expected), alphabet
+    )
