@@ -16,6 +16,8 @@ Codes = NDArray[np.uint8]
 # The relabellings of DNA's bases under which a model gives every pattern the same likelihood.
 Symmetry = Literal["none", "transitions", "all"]
 TYPES = ("dna", "protein", "binary", "morphology")
+# As IQ-TREE and RAxML spell them.
+ALIASES = {"nt": "dna", "aa": "protein", "bin": "binary", "morph": "morphology"}
 SYMBOLS = "0123456789ABCDEFGHIJKLMNOPQRSTUV"  # of the states of discrete characters
 # A polymorphism such as {01} has no letter in a file. In memory it has one of these.
 POLYMORPHISM_LETTERS = "".join(map(chr, range(0xA1, 0xFF)))
@@ -62,6 +64,11 @@ class Alphabet:
     def meanings(self) -> dict[str, str]:
         """The states of each letter that stands for several."""
         return {pair[0]: pair[2:] for pair in self.ambiguous.split()}
+
+    @property
+    def polymorphisms(self) -> dict[str, str]:
+        """Those of `meanings` whose letters exist only in memory."""
+        return self.meanings if self.is_discrete else {}
 
     @property
     def is_discrete(self) -> bool:
@@ -180,3 +187,20 @@ def characters(n_states: int, polymorphisms: Iterable[str] = (), name: str = "")
 
 
 BINARY = characters(2)
+
+
+def symbol_states(symbols: str) -> dict[str, str]:
+    """The state that each of a file's own symbols stands for: its place in the list, unless all
+    are digits."""
+    if symbols.isdecimal():
+        return {digit: digit for digit in SYMBOLS[:10]}
+    return dict(zip(symbols, SYMBOLS, strict=False))
+
+
+def type_named(text: str) -> str:
+    """One of TYPES, from its name or an alias in any case."""
+    name = str(text).strip().lower()
+    name = ALIASES.get(name, name)
+    if name not in TYPES:
+        raise InputError(f"The type must be one of {', '.join(TYPES)}, not {text!r}.")
+    return name

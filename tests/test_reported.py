@@ -38,8 +38,9 @@ def test_xmfa_is_read_rather_than_named():
 
 
 def test_discrete_characters_are_called_so():
+    assert read_alignment(FOLDER / "bad_k.phy").alphabet.is_discrete
     with pytest.raises(InputError, match="discrete characters"):
-        read_alignment(FOLDER / "bad_k.phy")
+        read_alignment(FOLDER / "bad_k.phy", type="dna")
 
 
 def test_what_a_file_leaves_out_is_reported():

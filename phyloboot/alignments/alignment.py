@@ -14,16 +14,23 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from phyloboot import _core
+from phyloboot.alignments import foreign
+from phyloboot.alignments.guess import DOUBT
+from phyloboot.alignments.letters import (
+    ALL_STATES,
+    alphabet_of,
+    as_bytes,
+    encode_rows,
+    listed_codes,
+    spelt_out,
+    to_letters,
+)
 from phyloboot.alignments.patterns import Patterns
 from phyloboot.alphabets import DNA, Alphabet, characters
 from phyloboot.caching import cached_property
 from phyloboot.errors import InputError, listing
 from phyloboot.limits import MAX_NAME_LENGTH, MAX_SITES, MAX_TAXA, check_limit, check_memory
 from phyloboot.records import unchecked
-
-LETTERS, ENCODE, DECODE = DNA.spellings, DNA.encoding, DNA.decoding
-PROTEIN_LETTERS = "EFILPQ"
-MISSING = ENCODE[ord("-")]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,10 +73,12 @@ class Alignment:
     ) -> Alignment:
         """Build from whole numbers, (taxa, columns), that index `alphabet`; -1 is missing.
 
-        The alphabet may hold IUPAC codes and "-". `weights` says how many sites each column
-        stands for. The arrays are copied.
+        The alphabet's letters set the type: bases, the 20 amino acids in any order, or states
+        such as "01" or "0123". It may hold ambiguity codes and "-" too. `weights` says how many
+        sites each column stands for. The arrays are copied.
         """
-        table, indices = _alphabet_codes(alphabet), _as_array(codes, "codes")
+        own = alphabet_of(alphabet)
+        table, indices = listed_codes(alphabet, own), _as_array(codes, "codes")
         if indices.dtype.kind not in "iuf" or indices.ndim != 2:
             raise InputError(
                 "The codes must be whole numbers, with a row for each taxon. "
@@ -84,24 +93,45 @@ class Alignment:
                 f"codes[{row}, {column}] is {indices[row, column]}. A code is an index into "
                 f"{alphabet!r}, from 0 to {len(table) - 1}, or -1 for missing data."
             )
-        states = np.append(table, np.uint8(MISSING))[np.ascontiguousarray(indices, np.int16)]
+        missing = own.encoding[ord("?" if own.is_discrete else "-")]
+        states = np.append(table, np.uint8(missing))[np.ascontiguousarray(indices, np.int16)]
         counts = None if weights is None else _as_array(weights, "weights")
-        return Alignment(_as_names(taxa), states, counts)
+        return Alignment(_as_names(taxa), states, counts, alphabet=own)
 
     @classmethod
-    def from_sequences(cls, records: Iterable[tuple[str, str]]) -> Alignment:
-        """Build from (name, sequence) pairs."""
-        encoded = [(name, encode(name, sequence)) for name, sequence in records]
-        return cls.from_codes([name for name, _ in encoded], [codes for _, codes in encoded])
+    def from_sequences(
+        cls, records: Iterable[tuple[str, str]], type: str | None = None
+    ) -> Alignment:
+        """Build from (name, sequence) pairs. Without a `type`, their letters decide it."""
+        rows = [(name, as_bytes(name, sequence)) for name, sequence in records]
+        return cls.from_letters([name for name, _ in rows], [row for _, row in rows], type)
+
+    @classmethod
+    def from_letters(
+        cls,
+        taxa: list[str],
+        rows: list[bytes],
+        type: str | None = None,
+        notes: tuple[str, ...] = (),
+        match: bytes = b"",
+    ) -> Alignment:
+        """Build from rows as `encode_rows` takes them, which uses up the list."""
+        codes, alphabet, doubts = encode_rows(taxa, rows, type, match)
+        return cls.from_codes(taxa, codes, notes + doubts, alphabet)
 
     @classmethod
     def from_codes(
-        cls, taxa: list[str], rows: list[bytes], notes: tuple[str, ...] = ()
+        cls,
+        taxa: list[str],
+        rows: list[bytes],
+        notes: tuple[str, ...] = (),
+        alphabet: Alphabet = DNA,
     ) -> Alignment:
         """Build from rows that `encode` made."""
         _check_lengths(taxa, list(map(len, rows)))
-        states = np.frombuffer(b"".join(rows), np.uint8)
-        return cls(tuple(taxa), states.reshape(len(rows), len(rows[0]) if rows else 0), None, notes)
+        shape = len(rows), len(rows[0]) if rows else 0
+        states = np.frombuffer(b"".join(rows), np.uint8).reshape(shape)
+        return cls(tuple(taxa), states, None, notes, alphabet=alphabet)
 
     @property
     def type(self) -> str:
@@ -216,6 +246,13 @@ class Alignment:
         # A set of all states has been read as missing data, and stays that.
         return self.recoded(characters(n_states, self.alphabet.meanings.values()))
 
+    def read_as(self, type: str) -> Alignment:
+        """The same letters, taken for data of that type."""
+        rows = [spelt_out(row.tobytes(), self.alphabet) for row in self.letters]
+        read = Alignment.from_letters(list(self.taxa), rows, type)
+        notes = dict.fromkeys(n for n in self.notes + read.notes if not n.startswith(DOUBT))
+        return self.but(states=read.states, alphabet=read.alphabet, notes=tuple(notes))
+
     def recoded(self, wider: Alphabet) -> Alignment:
         return self.but(states=self.alphabet.recoding(wider)[self.states], alphabet=wider)
 
@@ -257,40 +294,34 @@ class Alignment:
         return digest.hexdigest()
 
     def to_dict(self) -> dict[str, str]:
+        """A polymorphism is spelt like {01}."""
         return {
-            name: row.tobytes().translate(self.alphabet.decoding).decode("latin-1")
+            name: spelt_out(row.tobytes().translate(self.alphabet.decoding), self.alphabet).decode()
             for name, row in zip(self.taxa, self.expanded().states, strict=True)
         }
 
-    def to_numpy(self, alphabet: str = "ACGT") -> NDArray[np.int8]:
+    def to_numpy(self, alphabet: str | None = None) -> NDArray[np.int8]:
         """Indices into `alphabet`, (taxa, columns), with -1 for any other letter.
 
-        The columns' weights, if they have any, are in `counts`.
+        By default it lists the data's own states. The columns' weights, if any, are in `counts`.
         """
-        indices, table = np.full(256, -1, np.int8), _alphabet_codes(alphabet)
-        indices[table] = np.arange(len(table))
-        return indices[self.states]
+        # Characters may be asked for states that they never take.
+        wide = ALL_STATES if self.alphabet.is_discrete else self.alphabet
+        listed = listed_codes(self.alphabet.states if alphabet is None else alphabet, wide)
+        by_letter = np.full(256, -1, np.int8)
+        by_letter[to_letters(listed, wide)] = np.arange(len(listed))
+        return by_letter[np.frombuffer(self.alphabet.decoding, np.uint8)][self.states]
 
     def to_biopython(self) -> Any:
-        """As a `Bio.Align.MultipleSeqAlignment`."""
-        from Bio.Align import MultipleSeqAlignment
-        from Bio.Seq import Seq
-        from Bio.SeqRecord import SeqRecord
-
-        return MultipleSeqAlignment(
-            SeqRecord(Seq(sequence), name, name, "", annotations={"molecule_type": "DNA"})
-            for name, sequence in self.to_dict().items()
-        )
+        """As a `Bio.Align.MultipleSeqAlignment`. A polymorphism is a ?, and its states are in the
+        record's `letter_annotations["polymorphisms"]`."""
+        letters = to_letters(self.expanded().states, self.alphabet)
+        return foreign.to_biopython(self.taxa, letters, self.alphabet)
 
     def to_dendropy(self) -> Any:
-        """As a `dendropy.DnaCharacterMatrix`."""
-        import dendropy
-
-        return dendropy.DnaCharacterMatrix.from_dict(
-            self.to_dict(),
-            taxon_namespace=dendropy.TaxonNamespace(is_case_sensitive=True),
-            case_sensitive_taxon_labels=True,
-        )
+        """As DendroPy's `DnaCharacterMatrix`, or its protein or standard one."""
+        letters = to_letters(self.expanded().states, self.alphabet)
+        return foreign.to_dendropy(self.taxa, letters, self.alphabet)
 
     def __repr__(self) -> str:
         return f"<Alignment of {self.n_taxa} taxa and {self.n_sites} sites>"
@@ -324,31 +355,6 @@ def of_patterns(patterns: Patterns, weights: NDArray[np.float64] | None = None) 
     """A table as an alignment, with its own weights or these."""
     counts = patterns.weights if weights is None else weights
     return Alignment(patterns.taxa, patterns.states, counts, alphabet=patterns.alphabet)
-
-
-def to_letters(states: NDArray[np.uint8], alphabet: Alphabet = DNA) -> NDArray[np.uint8]:
-    letters = states.tobytes().translate(alphabet.decoding)
-    return np.frombuffer(letters, np.uint8).reshape(states.shape)
-
-
-def encode(name: str, sequence: str) -> bytes:
-    if not isinstance(sequence, str):
-        raise InputError(f"Sequence {name!r} must be a string, not a {type(sequence).__name__}.")
-    codes = sequence.encode("ascii", "ignore").translate(ENCODE)
-    if len(codes) == len(sequence) and 0 not in codes:
-        return codes
-    start = sequence[:1000].upper()
-    if sum(map(start.count, PROTEIN_LETTERS)) > 0.1 * (len(start) - start.count("-")):
-        raise InputError(
-            f"Sequence {name!r} looks like protein (amino acids). phyloboot analyses DNA only: "
-            "give it the nucleotide alignment."
-        )
-    # A letter outside ASCII becomes "&#...;", so it too is found at its own position.
-    site = sequence.encode("ascii", "xmlcharrefreplace").translate(ENCODE).index(0)
-    cure = "Replace it with a base, an IUPAC code, or one of - ? N for missing data."
-    if sequence[site] == ".":
-        cure = "A dot may mean a gap or the first sequence's base: write - or the base instead."
-    raise InputError(f"Sequence {name!r} has {sequence[site]!r} at site {site + 1}. {cure}")
 
 
 @lru_cache(maxsize=8)
@@ -385,15 +391,6 @@ def _as_array(values: ArrayLike, name: str) -> NDArray[Any]:
         return np.asarray(values)
     except ValueError:
         raise InputError(f"The rows of the {name} differ in length.") from None
-
-
-def _alphabet_codes(alphabet: str) -> NDArray[np.uint8]:
-    codes = "".join(map(str, alphabet)).encode("ascii", "xmlcharrefreplace").translate(ENCODE)
-    if not codes or 0 in codes or len(set(codes)) != len(alphabet):
-        raise InputError(
-            f"The alphabet must list bases, IUPAC codes or '-', each once, not {alphabet!r}."
-        )
-    return np.frombuffer(codes, np.uint8)
 
 
 def _check_states(states: NDArray[np.uint8], n_taxa: int, alphabet: Alphabet) -> None:

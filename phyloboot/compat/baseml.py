@@ -50,7 +50,7 @@ class Baseml:
 
     def datasets(self) -> Iterator[Alignment]:
         path, wanted, count = self.control.files["seqfile"], self.control["ndata"], 0
-        datasets = read_alignments(path)
+        datasets = read_alignments(path, type="dna")
         for count, data in enumerate(islice(datasets, wanted), start=1):
             if data.notes:
                 raise InputError(f"{path}, data set {count}: not supported here. {data.notes[0]}")

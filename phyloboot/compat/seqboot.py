@@ -126,7 +126,7 @@ def run_seqboot(ask: Ask) -> str:
     source = "infile"
     while not Path(source).is_file():
         source = ask(f"Cannot find the input file {source!r}. Please enter a new file name")
-    data, menu = read_alignment(source, dataset=1).expanded(), Menu()
+    data, menu = read_alignment(source, dataset=1, type="dna").expanded(), Menu()
     menu.settle(ask)
     seed = int(_number(ask, "Random number seed (must be odd)?", lambda x: x % 2 == 1)) % 2**64
     name, append = _destination(ask, "outweights" if menu.weights else "outfile")

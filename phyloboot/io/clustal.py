@@ -1,30 +1,31 @@
-"""Clustal and Stockholm: blocks in which each line is a name and some of its bases."""
+"""Clustal and Stockholm: blocks in which each line is a name and some of its sites."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
 
-from phyloboot.alignments.alignment import Alignment
 from phyloboot.errors import InputError
+from phyloboot.io.datasets import Table
 
 # Conservation marks, an RNA's structure, and rulers.
 NAMELESS = re.compile(r"[\s.:*()<>\[\]{}|+,_~-]*+\Z|\s++[.:*(<]\S*+\s*+\Z|[\s\d]*+\Z")
 # Some programs give the structure or the conservation a name, as if it were a sequence.
-ANNOTATION = re.compile(r"[^A-Za-z(<*]*+[(<*][^A-Za-z]*+")
+# A bracket before a digit is a polymorphism.
+ANNOTATION = re.compile(r"[^A-Za-z(<*]*+(?:[<*]|\((?!\d))[^A-Za-z]*+")
 
 
-def read_clustal(data: bytes) -> Iterator[Alignment]:
+def read_clustal(data: bytes) -> Iterator[Table]:
     for text in re.split(r"\nCLUSTAL[ WXO].*", data.decode().lstrip().partition("\n")[2]):
         rows = _rows("" if NAMELESS.match(line) else line for line in text.split("\n"))
-        yield Alignment.from_sequences(rows.items())
+        yield Table(list(rows), [row.encode() for row in rows.values()])
 
 
-def read_stockholm(data: bytes) -> Iterator[Alignment]:
+def read_stockholm(data: bytes) -> Iterator[Table]:
     for text in re.split(r"(?m)^[ \t]*# STOCKHOLM.*", data.decode())[1:]:
         lines = map(str.strip, text.split("\n"))
         rows = _rows(line for line in lines if not line.startswith(("#", "//")))
-        yield Alignment.from_sequences((name, row.replace(".", "-")) for name, row in rows.items())
+        yield Table(list(rows), [row.replace(".", "-").encode() for row in rows.values()])
 
 
 def _rows(lines: Iterable[str]) -> dict[str, str]:
@@ -57,7 +58,7 @@ def _rows(lines: Iterable[str]) -> dict[str, str]:
 
 def _without_count(name: str, words: list[str]) -> list[str]:
     """Blanks may group the bases, and a count of them may end the line."""
-    if words[-1].isdecimal():
+    if words[-1].isdecimal() and not re.fullmatch(r"[?-]*\d[\d?-]*", words[0]):
         words = words[:-1]
     # No group of bases is longer than the first, so such a word belongs to the name.
     if words[0][0].isalnum() and len(words[0]) < max(map(len, words)):

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phyloboot.alignments.alignment import Alignment, encode
+from phyloboot.alignments.alignment import Alignment
+from phyloboot.alignments.letters import encode
 from phyloboot.errors import InputError
 from phyloboot.io.maf_names import GenomeNames
 

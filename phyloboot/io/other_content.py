@@ -1,11 +1,10 @@
-"""Naming what a file holds when that is why it could not be read as a DNA alignment."""
+"""Naming what a file holds when that is why it could not be read as an alignment."""
 
 from __future__ import annotations
 
 import re
 
 from phyloboot.errors import InputError
-from phyloboot.io.signs import DISCRETE, PHYLIP_HEADER, looks_discrete
 
 EACH_LOCUS = "Save the loci as FASTA: joined in one file, or each in its own for `phyloboot scan`."
 FORMATS = {
@@ -37,14 +36,3 @@ def refuse_other_content(head: bytes) -> None:
     for pattern, message in FORMATS.items():
         if re.match(pattern, text, re.M):
             raise InputError(message) from None
-    lines = [line.strip() for line in head.split(b"\n", 100)[:100] if line.strip()]
-    if text.startswith(">"):
-        rows = [line for line in lines if not line.startswith(b">")]
-    elif lines and PHYLIP_HEADER.match(lines[0]):
-        # Without a blank, a name fills ten columns.
-        n_taxa = int(lines[0].split()[0])
-        rows = [re.sub(rb"^(\S+\s|.{10})", b"", line) for line in lines[1 : 1 + n_taxa]]
-    else:
-        return
-    if looks_discrete(rows):
-        raise InputError(DISCRETE) from None

@@ -1,7 +1,8 @@
 """PHYLIP and PAML alignments.
 
 Nothing in such a file says where names end or whether rows are interleaved. Every reading is
-tried, and the file is accepted if those that fit its header agree.
+tried, and the file is accepted if those that fit its header agree. Nor does it say whether digits
+are sites, or numbers that count them; they are sites only if the file fits in no other way.
 """
 
 from __future__ import annotations
@@ -15,11 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phyloboot import _core
-from phyloboot.alignments.alignment import ENCODE, Alignment, encode
+from phyloboot.alignments.alignment import Alignment
+from phyloboot.alignments.guess import CHARACTERS, DIGITS, family, guess_type
+from phyloboot.alignments.letters import FIXED_ALPHABETS, Letters, encode
+from phyloboot.alphabets import Alphabet, Codes
 from phyloboot.errors import InputError
 from phyloboot.io.signs import BLANKS_AND_DIGITS as SKIPPED
 from phyloboot.io.signs import PHYLIP_HEADER as HEADER
-from phyloboot.io.signs import looks_like_bases
+from phyloboot.io.signs import POLYMORPHISM, looks_like_sites
 from phyloboot.limits import MAX_NAME_LENGTH, MAX_SITES, MAX_TAXA, check_limit
 
 NAME_RULES = {
@@ -27,8 +31,7 @@ NAME_RULES = {
     "end at two blanks": re.compile(r"\s*(\S+(?: \S+)*)"),
     "fill ten columns": re.compile(r"(.{1,10})"),
 }
-DOT = 255
-ENCODE_WITH_DOTS = ENCODE[: ord(".")] + bytes([DOT]) + ENCODE[ord(".") + 1 :]
+DIGITS_AS_LETTERS = bytes.maketrans(DIGITS, b"A" * len(DIGITS))
 
 
 class Misfit(InputError):
@@ -59,9 +62,14 @@ class Reading(NamedTuple):
 class Lines:
     """The lines that are not blank."""
 
-    def __init__(self, data: bytes) -> None:
-        self.data = data
-        starts, self.sites_before = _core.scan_lines(data)
+    def __init__(self, data: bytes, *, digits_are_sites: bool) -> None:
+        self.data, self.digits_are_sites = data, digits_are_sites
+        # The text again, byte for byte, with one sign for each site among those that are SKIPPED.
+        self.signs = data
+        if digits_are_sites:
+            masked = POLYMORPHISM.sub(lambda states: b"?".ljust(len(states[0])), data)
+            self.signs = masked.translate(DIGITS_AS_LETTERS)
+        starts, self.sites_before = _core.scan_lines(self.signs)
         # Single items come quicker from a memoryview than from an array.
         self.starts, self.before = starts.data, self.sites_before.data
         self.count = len(starts) - 1
@@ -76,6 +84,10 @@ class Lines:
             errors="ignore"
         )
 
+    def n_sites(self, start: int, end: int) -> int:
+        """Between two offsets."""
+        return len(self.signs[start:end].translate(None, SKIPPED))
+
     def number(self, line: int) -> int:
         return self.data.count(b"\n", 0, self.starts[line]) + 1
 
@@ -86,7 +98,8 @@ class Lines:
 class DataSet:
     """The data set under one header."""
 
-    def __init__(self, lines: Lines, header: re.Match[bytes]) -> None:
+    def __init__(self, lines: Lines, header: re.Match[bytes], type: str | None) -> None:
+        self.type = type
         self.lines, self.first = lines, lines.at(header.start()) + 1
         self.n_taxa, self.n_sites = int(header[1]), int(header[2])
         self.options = set(header[3].decode().upper()) - set(" \t")
@@ -101,21 +114,28 @@ class DataSet:
         while self.first < lines.count and re.fullmatch(r"\s*G?[\d\s]+", lines.head(self.first)):
             self.first += 1
 
-    def has_bases(self) -> bool:
+    def has_sites(self, type: str) -> bool:
         """Whether rows follow the header. A file that ends at once may have been cut short."""
         if self.first == self.lines.count and "G" not in self.options:
             return True
         n_lines = 2 + self.n_taxa if "I" in self.options else 2
         starts = range(self.first, min(self.first + n_lines, self.lines.count))
-        return any(self._holds_bases(line, min(self.n_sites, 10)) for line in starts)
+        return any(self._holds_sites(line, type, min(self.n_sites, 10)) for line in starts)
 
-    def _holds_bases(self, line: int, least: int = 1) -> bool:
-        """Whether a line is bases, or a name and bases."""
+    def _holds_sites(self, line: int, type: str, least: int = 1) -> bool:
+        """Whether a line is sites, or a name and sites."""
         head = self.lines.head(line)
         rests = [head[m.end() :] for rule in NAME_RULES.values() if (m := rule.match(head))]
-        return looks_like_bases(head.encode(), least) or any(
-            looks_like_bases(rest.encode(), min(self.n_sites, max(least, 5))) for rest in rests
+        return looks_like_sites(head.encode(), type, least) or any(
+            looks_like_sites(rest.encode(), type, min(self.n_sites, max(least, 5)))
+            for rest in rests
         )
+
+    def looks_like_digits(self) -> bool:
+        """By the first lines, without what may be names."""
+        lines = range(self.first, min(self.first + min(self.n_taxa, 100), self.lines.count))
+        rests = [re.sub(r"^\s*(\S+\s|.{,10})", "", self.lines.head(line)) for line in lines]
+        return guess_type([rest.encode() for rest in rests]).type == CHARACTERS
 
     def read(self, rules: list[str]) -> tuple[Alignment, int, list[str]]:
         """Return the alignment, the first line after it, and the rules for names that fit."""
@@ -148,6 +168,8 @@ class DataSet:
                 misfits.append(Misfit(str(error), self.n_taxa + 1))
         if not fits:
             raise InputError(str(max(misfits, key=lambda misfit: misfit.n_explained)))
+        # Where a wrong reading takes names for sites, they may pass for protein but not for DNA.
+        fits = [fit for fit in fits if fit[0].type == "dna"] or fits
         alignment, end, its_rules, _ = fits[0]
         for other, *_ in fits[1:]:
             if other.taxa != alignment.taxa or not np.array_equal(other.states, alignment.states):
@@ -163,7 +185,7 @@ class DataSet:
         if its_rules == ["fill ten columns"] and self._cuts_names(alignment.taxa):
             raise InputError(
                 f"{self.declared}. That fits only if the ends of the names, as in "
-                f"{self.lines.head(self.first).split()[0]!r}, are bases. Correct the header."
+                f"{self.lines.head(self.first).split()[0]!r}, are sites. Correct the header."
             )
         return alignment, end, its_rules
 
@@ -178,14 +200,19 @@ class DataSet:
             raise Misfit(f"{self.declared}, but the file ends after {n_read}. Correct it.", n_read)
         head = lines.head(line)
         match = rule.match(head)
-        # Digits among the bases are position numbers, but those after a name are part of it.
-        if not match or not match[1].strip() or head[match.end() :].lstrip()[:1].isdigit():
+        # Digits among letters are position numbers, but those after a name are part of it.
+        if (
+            not match
+            or not match[1].strip()
+            or (not lines.digits_are_sites and head[match.end() :].lstrip()[:1].isdigit())
+        ):
             raise Misfit(f"Cannot tell where the name ends in {head[:30]!r}.", n_read - 1)
-        taken = match[0].encode()
-        n_sites = lines.before[line + 1] - lines.before[line] - len(taken.translate(None, SKIPPED))
         # Blanks after the name are not told apart, so that rules which agree give equal rows.
         start = lines.starts[line] + len(match[0].rstrip().encode())
-        return Row(match[1].strip(), line, start, n_sites)
+        in_name = lines.n_sites(lines.starts[line], lines.starts[line] + len(match[0].encode()))
+        return Row(
+            match[1].strip(), line, start, lines.before[line + 1] - lines.before[line] - in_name
+        )
 
     def _wrong_length(self, row: Row, found: str, n_explained: float) -> Misfit:
         where = f" (line {self.lines.number(row.line)})" if self.first < 10_000 else ""
@@ -257,7 +284,7 @@ class DataSet:
         if not self._repeats_names(rows, start):
             end = bisect_left(self.lines.before, before[start] + n_wanted, start) + self.n_taxa
             return np.diff(before[start : end + 1])
-        in_names = [len(row.name.encode().translate(None, SKIPPED)) for row in rows]
+        in_names = [self.lines.n_sites(self.lines.starts[row.line], row.start) for row in rows]
         end = bisect_left(
             self.lines.before, before[start] + n_wanted + self.n_sites * sum(in_names)
         )
@@ -290,31 +317,41 @@ class DataSet:
                 _core.deal_pieces(sites, sizes[first : first + step], letters, filled)
         return letters
 
-    def _encoded(self, states: NDArray[np.uint8], rows: tuple[Row, ...]) -> NDArray[np.uint8]:
-        # Small data sets come by the thousand, and need no look at each row unless one is odd.
-        if states.size < 2**20 and 0 not in (codes := states.tobytes().translate(ENCODE)):
-            return np.frombuffer(codes, np.uint8).reshape(states.shape)
-        for row, letters in zip(rows, states, strict=True):
-            codes = letters.tobytes().translate(ENCODE_WITH_DOTS)
-            if 0 in codes or (row is rows[0] and DOT in codes):
-                text = letters.tobytes().decode(errors="replace")
-                encode(
-                    row.name, text if row is rows[0] else text.replace(".", "N")
-                )  # names the fault
-            letters[:] = np.frombuffer(codes, np.uint8)
-            if DOT in codes:
-                np.copyto(letters, states[0], where=letters == DOT)
-        return states
+    def _texts(self, reading: Reading) -> list[bytes]:
+        """The rows of characters, in which a site may take several signs."""
+        lines, rows = self.lines, reading.rows
+        start = self.first + self.n_taxa if reading.interleaved else reading.end
+        ends = [row.line for row in rows[1:]] + [start]
+        pieces = [
+            [lines.data[r.start : lines.starts[end]]] for r, end in zip(rows, ends, strict=True)
+        ]
+        repeats = self._repeats_names(rows, start)
+        for line in range(start, reading.end):
+            place = (line - start) % self.n_taxa
+            name = rows[place].name.encode() if repeats else b""
+            pieces[place].append(lines.text(line).lstrip().removeprefix(name))
+        return [b"".join(b"".join(row).split()) for row in pieces]
+
+    def _sites(self, reading: Reading) -> tuple[Codes, Alphabet, tuple[str, ...]]:
+        """With the notes of any doubt about the type."""
+        taxa = [row.name for row in reading.rows]
+        if not self.lines.digits_are_sites:
+            letters = self._letters(reading)
+            type, notes = (self.type, ()) if self.type else guess_type(letters)
+            return _encoded(taxa, letters, FIXED_ALPHABETS[type]), FIXED_ALPHABETS[type], notes
+        read = Alignment.from_letters(taxa, self._texts(reading), self.type, match=b".")
+        if not read.alphabet.is_discrete or read.n_sites != self.n_sites:
+            raise InputError(f"{self.declared}, but the rows do not hold that many characters.")
+        return read.states, read.alphabet, read.notes
 
     def _build(self, reading: Reading) -> tuple[Alignment, int]:
-        states = self._encoded(self._letters(reading), reading.rows)
+        states, alphabet, notes = self._sites(reading)
         counts, end = self._counts(reading.end) if "P" in self.options else (None, reading.end)
-        notes: tuple[str, ...] = ()
         if "G" in self.options:
             notes += ("The file's partitions (option G) are not used: one model fits all sites.",)
         if not reading.interleaved and self._n_sites_in(reading) > states.size:
             notes += (f"Bases past the header's {self.n_sites} sites are dropped, as in PAML.",)
-        if (surplus := self._surplus(end)) is not None:
+        if (surplus := self._surplus(end, alphabet.name)) is not None:
             complaint = (
                 f"{self.declared}, but more data follow on line {self.lines.number(surplus)}"
             )
@@ -322,7 +359,8 @@ class DataSet:
             if b"\n//" not in self.lines.text(end, self.lines.count):
                 raise InputError(f"{complaint}. Correct the header.")
             notes += (f"{complaint}. As in PAML, they are not read.",)
-        return Alignment(tuple(row.name for row in reading.rows), states, counts, notes), end
+        taxa = tuple(row.name for row in reading.rows)
+        return Alignment(taxa, states, counts, notes, alphabet=alphabet), end
 
     def _n_sites_in(self, reading: Reading) -> int:
         before, ends = self.lines.before, [*(row.line for row in reading.rows[1:]), reading.end]
@@ -345,34 +383,81 @@ class DataSet:
             )
         return counts, line
 
-    def _surplus(self, line: int) -> int | None:
+    def _surplus(self, line: int, type: str) -> int | None:
         """The line on which the text after the data looks like more of them, and not a note."""
         for place in range(line, min(line + 2, self.lines.count)):
             head = self.lines.head(place)
-            if HEADER.match(head.encode()) or head.startswith("//"):
+            if self._is_header(head) or head.startswith("//"):
                 break
-            if self._holds_bases(place):
+            if self._holds_sites(place, type):
                 return place
         return None
 
+    def _is_header(self, text: str) -> bool:
+        """Two groups of characters look much like one."""
+        header = HEADER.match(text.encode())
+        if not header or not self.lines.digits_are_sites:
+            return bool(header)
+        return int(header[1]) <= MAX_TAXA and not re.search(r"\b0", text)
 
-def read_phylip(data: bytes) -> Iterator[Alignment]:
+
+def _encoded(taxa: list[str], letters: Letters, alphabet: Alphabet) -> Codes:
+    # Small data sets come by the thousand, and need no look at each row unless one is odd.
+    if letters.size < 2**20 and 0 not in (codes := letters.tobytes().translate(alphabet.encoding)):
+        return np.frombuffer(codes, np.uint8).reshape(letters.shape)
+    first = b""
+    for name, row in zip(taxa, letters, strict=True):
+        codes = encode(name, row.tobytes(), alphabet, b".", first)
+        row[:] = np.frombuffer(codes, np.uint8)
+        first = first or codes
+    return letters
+
+
+def read_phylip(data: bytes, type: str | None) -> Iterator[Alignment]:
     """Each data set of a file that has a header line."""
-    lines, rules = Lines(data), list(NAME_RULES)
-    number, position = 1, 0
-    while header := HEADER.search(data, position):
-        position = header.end()
+    digits_are_sites = type is not None and family(type) == CHARACTERS
+    datasets = _datasets(Lines(data, digits_are_sites=digits_are_sites), type)
+    try:
+        first = next(datasets)
+    except InputError as as_letters:
+        if digits_are_sites:
+            raise
+        lines = Lines(data, digits_are_sites=True)
+        header = HEADER.search(data)
+        looks_like_digits = header and DataSet(lines, header, type).looks_like_digits()
+        if type and looks_like_digits:
+            raise InputError(
+                f"It looks like discrete characters, not {FIXED_ALPHABETS[type].description}. "
+                "Check --type."
+            ) from None
+        if type:
+            raise
+        datasets = _datasets(lines, None)
         try:
-            dataset = DataSet(lines, header)
-            if number > 1 and not dataset.has_bases():
-                continue  # PAML's notes hold spare headers and tables of numbers
+            first = next(datasets)
+        except InputError as as_digits:
+            raise (as_digits if looks_like_digits else as_letters) from None
+    yield first
+    yield from datasets
+
+
+def _datasets(lines: Lines, type: str | None) -> Iterator[Alignment]:
+    rules, number, position = list(NAME_RULES), 1, 0
+    while header := HEADER.search(lines.data, position):
+        position = header.end()
+        dataset = DataSet(lines, header, type)
+        try:
             try:
                 # Data sets of one file are written alike, so the last one's rule settles any doubt.
                 alignment, end, rules = dataset.read(rules[:1] if number > 1 else rules)
             except InputError:
                 alignment, end, rules = dataset.read(list(NAME_RULES))
         except InputError as error:
-            where = f"Data set {number}: " if number > 1 else ""
-            raise InputError(f"{where}{error}") from None
+            if number == 1:
+                raise
+            if type and not dataset.has_sites(type):
+                continue  # PAML's notes hold spare headers and tables of numbers
+            raise InputError(f"Data set {number}: {error}") from None
         yield alignment
+        type = type or family(alignment.type)
         number, position = number + 1, lines.starts[end]

@@ -1,11 +1,8 @@
-"""What the signs in an alignment file are: bases, other data, or the notes around them."""
+"""What the signs in an alignment file are: data, or the notes around them."""
 
 import re
-from collections.abc import Sequence
-from functools import reduce
-from operator import or_
 
-from phyloboot.alignments.alignment import ENCODE, LETTERS
+from phyloboot.alphabets import DNA, PROTEIN
 
 # Taxa, sites, PAML's option letters, and perhaps a remark.
 PHYLIP_HEADER = re.compile(
@@ -14,34 +11,30 @@ PHYLIP_HEADER = re.compile(
     re.M,
 )
 BLANKS_AND_DIGITS = bytes(range(33)) + b"0123456789"
-DISCRETE = (
-    "It holds discrete characters, such as 0 and 1, not bases. phyloboot analyses DNA only: "
-    "give it a nucleotide alignment."
-)
+POLYMORPHISM = re.compile(rb"[{(][0-9A-Va-v ,/&?-]++[})]")
+CHARACTER_ROW = re.compile(rb"(?:[0-9A-Va-v?.\s-]|%b)*+" % POLYMORPHISM.pattern)
 
 
-def looks_like_bases(text: bytes, least: int) -> bool:
+def looks_like_sites(text: bytes, type: str, least: int) -> bool:
     """Text that is skipped must not look like this, or data could be lost unseen."""
-    letters = text.translate(None, BLANKS_AND_DIGITS).upper()
+    if type not in ("dna", "protein"):
+        return _looks_like_characters(text, least)
+    letters = text.translate(None, BLANKS_AND_DIGITS)
+    encoding = (DNA if type == "dna" else PROTEIN).encoding
+    if len(letters) < least or 0 in letters.translate(encoding, b".") or not letters.strip(b"-."):
+        return False
+    if type == "dna":
+        return len(letters.upper().translate(None, b"ACGTUN?-.")) < 0.4 * len(letters)
+    # Any word spells a protein. But prose has small letters, and words of all lengths.
+    groups = [len(word) for word in text.split() if not word.isdigit()]
+    is_regular = len(set(groups[:-1])) <= 1 and groups[-1] <= groups[0]
+    return is_regular and (letters == letters.upper() or (letters.islower() and len(letters) >= 20))
+
+
+def _looks_like_characters(text: bytes, least: int) -> bool:
+    signs = b"".join(text.split())
     return (
-        len(letters) >= least
-        and 0 not in letters.replace(b".", b"").translate(ENCODE)
-        and len(letters.translate(None, b"ACGTUN?-.")) < 0.4 * len(letters)
-        and bool(letters.strip(b"-."))
+        len(signs) >= least
+        and bool(CHARACTER_ROW.fullmatch(signs) and signs.strip(b"-."))
+        and len(signs.translate(None, b"0123456789?-.{}(),")) < 0.4 * len(signs)
     )
-
-
-def looks_discrete(rows: Sequence[bytes]) -> bool:
-    """Whether most rows are digits, as for morphology or presence and absence."""
-    digits = re.compile(rb"[-?\s(){},]*+\d[-?\s(){},\d]*+")
-    return 2 * sum(bool(digits.fullmatch(row)) for row in rows) > len(rows)
-
-
-def letter_for(states: str) -> str:
-    """The IUPAC code of a set of states, such as R for "AG"; or the first sign that is no base."""
-    codes = {
-        sign: ENCODE[ord(sign)] if sign.isascii() else 0 for sign in states if sign not in " ,/&"
-    }
-    if not codes or not all(codes.values()):
-        return min(codes, key=codes.__getitem__, default="{")
-    return LETTERS[reduce(or_, codes.values()) & 15]

@@ -14,7 +14,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from phyloboot.alignments.alignment import Alignment, to_letters
+from phyloboot.alignments.alignment import Alignment
+from phyloboot.alignments.letters import spelt_out, to_letters
+from phyloboot.alphabets import DNA, Alphabet
 from phyloboot.errors import InputError
 from phyloboot.io.alignments import as_alignment
 from phyloboot.io.files import atomic_file
@@ -29,40 +31,48 @@ class Template:
     """How data sets of some taxa are written. `start` comes once in a file."""
 
     labels: list[bytes]
+    alphabet: Alphabet
     header: Callable[[int], str]
     footer: bytes = b""
     start: bytes = b""
 
     def parts(self, letters: NDArray[np.uint8]) -> list[Any]:
-        """The pieces of one data set, from its (taxa, sites) of ASCII letters."""
+        """The pieces of one data set, from its (taxa, sites) as `to_letters` gives them."""
         parts: list[Any] = [self.header(letters.shape[1]).encode()]
-        for label, row in zip(self.labels, letters, strict=True):
+        rows: Any = letters
+        if self.alphabet.polymorphisms:
+            rows = [spelt_out(row.tobytes(), self.alphabet) for row in letters]
+        for label, row in zip(self.labels, rows, strict=True):
             parts += (label, row, b"\n")
         return [*parts, self.footer]
 
 
 @lru_cache(maxsize=8)
-def template_for(taxa: tuple[str, ...], format_name: str) -> Template:
+def template_for(taxa: tuple[str, ...], format_name: str, alphabet: Alphabet = DNA) -> Template:
     if format_name not in FORMATS:
         raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {format_name!r}.")
     if format_name == "fasta":
         _refuse(taxa, r"\s", "A FASTA name ends at a blank")
-        return Template([f">{name}\n".encode() for name in taxa], lambda _: "")
+        return Template([f">{name}\n".encode() for name in taxa], alphabet, lambda _: "")
     if format_name == "nexus":
         plain = re.compile(r"[^\W\d][\w.]*").fullmatch
         names = [n if plain(n) else "'" + n.replace("'", "''") + "'" for n in taxa]
+        datatype = (
+            f'standard symbols="{alphabet.states}"' if alphabet.is_discrete else alphabet.name
+        )
         return Template(
             _padded(names),
+            alphabet,
             lambda n_sites: (
                 f"begin data;\ndimensions ntax={len(taxa)} nchar={n_sites};\n"
-                "format datatype=dna missing=? gap=-;\nmatrix\n"
+                f"format datatype={datatype} missing=? gap=-;\nmatrix\n"
             ),
             b";\nend;\n",
             b"#NEXUS\n",
         )
     _refuse(taxa, r"\s\s|[^\S ]|^[\s>]|\s$", "PHYLIP has no way to quote a name")
     option = " P" if format_name == "patterns" else ""
-    return Template(_padded(taxa), lambda n_sites: f" {len(taxa)} {n_sites}{option}\n")
+    return Template(_padded(taxa), alphabet, lambda n_sites: f" {len(taxa)} {n_sites}{option}\n")
 
 
 def _padded(names: Sequence[str]) -> list[bytes]:
@@ -78,12 +88,13 @@ def _refuse(taxa: Sequence[str], pattern: str, reason: str) -> None:
 
 def format_alignment(alignment: Alignment, format_name: str) -> bytes:
     """One data set, without the template's `start`."""
-    template = template_for(alignment.taxa, format_name)
+    alphabet = alignment.alphabet
+    template = template_for(alignment.taxa, format_name, alphabet)
     if format_name != "patterns":
-        return b"".join(template.parts(to_letters(alignment.expanded().states)))
+        return b"".join(template.parts(to_letters(alignment.expanded().states, alphabet)))
     patterns = alignment.patterns
     rows = {name: row for row, name in enumerate(patterns.taxa)}
-    letters = to_letters(patterns.states[[rows[name] for name in alignment.taxa]])
+    letters = to_letters(patterns.states[[rows[name] for name in alignment.taxa]], alphabet)
     counts = [f"{weight:.17g}" for weight in patterns.weights.tolist()]
     lines = [" ".join(counts[start : start + 15]) for start in range(0, len(counts), 15)]
     return b"".join(template.parts(letters)) + "\n".join(["", *lines, "\n"]).encode()
@@ -123,5 +134,5 @@ def write_alignment(
         protect_inputs([alignment], [path], "Write to another file.")
     data, name = as_alignment(alignment), format_for(path, format, "fasta")
     with data_file(path, force=force) as file:
-        file.write(template_for(data.taxa, name).start)
+        file.write(template_for(data.taxa, name, data.alphabet).start)
         file.write(format_alignment(data, name))

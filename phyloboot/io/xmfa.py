@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from itertools import pairwise
 from pathlib import PureWindowsPath
 
-from phyloboot.alignments.alignment import Alignment, encode
+from phyloboot.alignments.alignment import Alignment
+from phyloboot.alignments.guess import guess_type
+from phyloboot.alignments.letters import FIXED_ALPHABETS, encode
 from phyloboot.errors import InputError
 from phyloboot.io.text import library_errors, lines_of
 
@@ -28,7 +31,7 @@ def is_xmfa(data: bytes) -> bool:
     return bool(HEADER.match(data) or (FIRST_ENTRY.match(data) and b"\n=" in data))
 
 
-def read_xmfa(data: bytes) -> Alignment:
+def read_xmfa(data: bytes, type: str | None) -> Alignment:
     """A genome that a block lacks gets gaps.
 
     An entry on the reverse strand is stored as it aligns, so it must not be turned again.
@@ -41,16 +44,16 @@ def read_xmfa(data: bytes) -> Alignment:
     data = re.sub(rb"(?m)^> ?(\S+ [+-]) ?", rb"> \1 :", data)
     rows: defaultdict[str, bytearray] = defaultdict(bytearray)
     labels: defaultdict[str, set[str]] = defaultdict(set)
-    gap, width, n_entries = encode("", "-"), 0, 0
+    ends, n_entries = [0], 0
     with library_errors("XMFA", CURE):
-        for place, block in enumerate(AlignIO.parse(lines_of(data), "mauve"), start=1):
+        for block in AlignIO.parse(lines_of(data), "mauve"):
             for record in block:
                 label = re.sub(r"^:|/\d+-\d+\Z", "", record.id)
                 labels[record.name].add(files.get(record.name, label))
                 row = rows[record.name]
-                row += gap * (width - len(row))
-                row += encode(f"{record.name} of XMFA block {place}", str(record.seq))
-            width += block.get_alignment_length()
+                row += b"-" * (ends[-1] - len(row))
+                row += bytes(record.seq)
+            ends.append(ends[-1] + block.get_alignment_length())
             n_entries += len(block)
     # Biopython stops at an empty block, and joins the entries of one genome, without a word.
     if not rows or n_entries != data.count(b"\n>") + 1:
@@ -64,8 +67,13 @@ def read_xmfa(data: bytes) -> Alignment:
     if not all(names) or len(set(names)) < len(names):
         names = numbers
         notes = ("The XMFA file does not name each genome's own file, so numbers are the names.",)
-    codes = [bytes(rows.pop(number).ljust(width, gap)) for number in numbers]
-    return Alignment.from_codes(names, codes, notes)
+    letters = [bytes(rows.pop(number).ljust(ends[-1], b"-")) for number in numbers]
+    # A stray letter is easier to find by its block than by its site in the whole genome.
+    if alphabet := FIXED_ALPHABETS.get(type or guess_type(letters).type):
+        for number, whole in zip(numbers, letters, strict=True):
+            for place, (start, end) in enumerate(pairwise(ends), start=1):
+                encode(f"{number} of XMFA block {place}", whole[start:end], alphabet)
+    return Alignment.from_letters(names, letters, type, notes)
 
 
 def _name(labels: set[str]) -> str:

@@ -4,26 +4,37 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import partial
-
-import numpy as np
 
 from phyloboot.alignments.alignment import Alignment
+from phyloboot.alignments.guess import CHARACTERS, Guess, family, guess_type
+from phyloboot.alphabets import SYMBOLS, symbol_states
+from phyloboot.caching import cached_property
 from phyloboot.errors import InputError
 from phyloboot.io.nexus.blocks import Block, read_blocks
-from phyloboot.io.nexus.matrix import Matrix
+from phyloboot.io.nexus.matrix import Matrix, Row
 from phyloboot.io.nexus.selection import commands_by_matrix, selected
-from phyloboot.io.signs import DISCRETE, letter_for, looks_discrete
 
-OTHER_DATA = {
+DATATYPES = {
+    **dict.fromkeys(("dna", "rna", "nucleotide", "nucleotides"), "dna"),
+    "protein": "protein",
+    "standard": CHARACTERS,
+    "restriction": "binary",
+}
+IN_WORDS = {
+    "dna": "DNA",
     "protein": "protein (amino acid) data",
-    "standard": "discrete characters (DATATYPE=STANDARD)",
+    CHARACTERS: "discrete characters (DATATYPE=STANDARD)",
 }
 EQUATION = re.compile(r"(\S)\s*=\s*(?:[{(]([^)}]*)[)}]|(\S))")
+RANGE = re.compile(r"([0-9A-Za-z])\s*~\s*([0-9A-Za-z])")
+# While the rows are measured, a set such as {AG} is one sign, from Unicode's private planes.
+FIRST_SET = 0xF0000
+SET_SIGN = re.compile("[\U000f0000-\U0010ffff]")
+NO_BRACES = str.maketrans("", "", "{}")
 
 
-def read_nexus(data: bytes) -> Iterator[Alignment]:
-    """Each DATA or CHARACTERS block of DNA, without what the file leaves out."""
+def read_nexus(data: bytes, type: str | None) -> Iterator[Alignment]:
+    """Each DATA or CHARACTERS block of one type, without what the file leaves out."""
     blocks = read_blocks(data.decode())
     del data
     matrices = [block for block in blocks if block.matrix]
@@ -37,49 +48,133 @@ def read_nexus(data: bytes) -> Iterator[Alignment]:
             "This NEXUS file has no MATRIX in a DATA or CHARACTERS block, so it is not an "
             "alignment. If it is a tree file, give it with --trees."
         )
-    if all(map(_other_data, matrices)):
-        raise InputError(
-            f"It holds {_other_data(matrices[0])}. phyloboot analyses DNA only: export just that."
-        )
     commands = commands_by_matrix(blocks)
-    for block in matrices:
-        if not _other_data(block):
-            yield selected(_read_dna(block), block, commands[block])
+    for each in _chosen([Data(block, type) for block in matrices], type):
+        whole = each.read()
+        kept = selected(whole, each.block, commands[each.block])
+        # What is left out may have been all that had the highest states.
+        is_cut = kept.alphabet.is_discrete and kept.states.shape != whole.states.shape
+        yield kept.read_as(each.type) if is_cut else kept
 
 
-def _other_data(block: Block) -> str:
-    """What the block holds besides DNA, in words."""
-    kinds = set(re.findall(r"[a-z]+", block.settings.get("datatype", "").lower()))
-    others = sorted(kinds - {"dna", "rna", "nucleotide", "nucleotides", "mixed"})
-    return " and ".join(OTHER_DATA.get(kind, f"{kind} data") for kind in others)
+def _chosen(blocks: list[Data], type: str | None) -> list[Data]:
+    """Those of the wanted type, which is DNA by default, or else those like the first."""
+    readable = [each for each in blocks if each.is_readable]
+    if not readable:
+        kinds = sorted(blocks[0].declared)
+        held = " and ".join(IN_WORDS.get(kind, f"{kind} data") for kind in kinds)
+        if len(kinds) > 1:
+            raise InputError(
+                f"It holds mixed data: {held}. Export each type as a matrix of its own."
+            )
+        raise InputError(f"It holds {held}. Give DNA, protein or discrete characters.")
+    if exact := [each for each in readable if each.own.type == (type or "dna")]:
+        return exact
+    families = [family(each.own.type) for each in readable]
+    wanted = family(type) if type and family(type) in families else families[0]
+    return [each for each, its in zip(readable, families, strict=True) if its == wanted]
 
 
-def _read_dna(block: Block) -> Alignment:
-    meanings = _own_signs(block.settings)
-    rows = Matrix.of(block, partial(_sign_of_set, meanings)).rows()
-    match = block.settings.get("matchchar", ".")[0]
-    first = rows[0].sites.translate(meanings)
-    if "datatype" not in block.settings and looks_discrete([first.encode()]):
-        raise InputError(DISCRETE)
+class Data:
+    """A block with a matrix, and what its FORMAT makes of the signs there."""
 
-    def spelt_out(sites: str) -> str:
-        sites = sites.translate(meanings) if meanings else sites
-        if match not in sites or not (sites.isascii() and first.isascii()):
-            return sites
-        letters, firsts = (np.frombuffer(row.encode(), "S1") for row in (sites, first))
-        return np.where(letters == match.encode(), firsts, letters).tobytes().decode()
+    def __init__(self, block: Block, given_type: str | None) -> None:
+        self.block, self.given_type = block, given_type
+        self.settings = block.settings
+        kinds = set(re.findall(r"[a-z]+", self.settings.get("datatype", "").lower())) - {"mixed"}
+        self.declared = {DATATYPES.get(kind, kind) for kind in kinds}
+        self.is_readable = len(self.declared) <= 1 and self.declared <= set(DATATYPES.values())
+        self.symbols = "".join(_without_ranges(self.settings.get("symbols", "")).split())
+        self.missing = self.settings.get("missing", "?")[0] + self.settings.get("gap", "-")[0]
+        self.match = self.settings.get("matchchar", ".")[0]
+        self.sets: dict[str, str] = {}  # the sign of each
 
-    return Alignment.from_sequences((name, spelt_out(sites)) for name, sites in rows)
+    @cached_property
+    def rows(self) -> list[Row]:
+        def sign_of_set(states: str) -> str:
+            return self.sets.setdefault(states, chr(FIRST_SET + len(self.sets) % 2**17))
+
+        likely = self.given_type or min(self.declared, default="dna")
+        return Matrix.of(self.block, sign_of_set, likely).rows()
+
+    @cached_property
+    def own(self) -> Guess:
+        """The type that the block declares, or else shows."""
+        if self.declared:
+            return Guess(min(self.declared))
+        rows = [row.encode() for row in self._spelt(self._meanings({}, "NnXx"))]
+        listed = self.symbols.upper()
+        if listed and not set("ACG") <= set(listed):
+            others = b"".join(rows).upper().translate(None, f"{listed}?-{{}},{self.match}".encode())
+            if not others:
+                return Guess(CHARACTERS)
+        return guess_type(rows)
+
+    @property
+    def type(self) -> str:
+        return self.given_type or self.own.type
+
+    def read(self) -> Alignment:
+        states: dict[str, str] = {}
+        if self.symbols and family(self.type) == family(self.own.type) == CHARACTERS:
+            states = symbol_states(self.symbols)
+        meanings = self._meanings(states, {"dna": "NnXx", "protein": "Xx"}.get(self.type, ""))
+        taxa = [name for name, _ in self.rows]
+        if states:
+            self._check_symbols({*map(chr, meanings), *"?-", self.match})
+        rows = [row.encode() for row in self._spelt(meanings)]
+        del self.rows  # spares memory
+        notes = () if self.given_type else self.own.notes
+        return Alignment.from_letters(taxa, rows, self.type, notes, self.match.encode())
+
+    def _meanings(self, states: dict[str, str], unknown: str) -> dict[int, str]:
+        """What the symbols, the signs for missing data and EQUATE stand for, in either case.
+
+        The `unknown` letters mean missing data anyway, and keep their spelling.
+        """
+        meanings = states | {sign: "?" for sign in self.missing if sign not in "-?" + unknown}
+        for sign, members, one in EQUATION.findall(self.settings.get("equate", "")):
+            table = _in_either_case(meanings)
+            meanings[sign] = one.translate(table) or _set_of(members, table)
+        return _in_either_case(meanings)
+
+    def _spelt(self, meanings: dict[int, str]) -> Iterator[str]:
+        rows = self.rows
+        sets = {sign: _set_of(members, meanings) for members, sign in self.sets.items()}
+        for _, sites in rows:
+            sites = sites.translate(meanings) if meanings else sites
+            yield SET_SIGN.sub(lambda sign: sets.get(sign[0], sign[0]), sites) if sets else sites
+
+    def _check_symbols(self, known: set[str]) -> None:
+        """A sign that is not listed could pass for a state that another stands for."""
+        known |= {
+            sign
+            for members, sign in self.sets.items()
+            if known.issuperset(re.sub("[,/&]", "", _without_ranges(members)))
+        }
+        for name, sites in self.rows:
+            if strays := set(sites) - known:
+                site = min(map(sites.index, strays))
+                sets = {sign: f"{{{members}}}" for members, sign in self.sets.items()}
+                raise InputError(
+                    f"Sequence {name!r} has {sets.get(sites[site], sites[site])!r} at site "
+                    f"{site + 1}, but the states are SYMBOLS={self.symbols[: len(SYMBOLS)]!r}. "
+                    f"Correct it, or add it to that list, which may have {len(SYMBOLS)}."
+                )
 
 
-def _own_signs(settings: dict[str, str]) -> dict[int, str]:
-    """What the file's signs for missing data and its EQUATE stand for, in either case."""
-    signs = (settings.get("missing", "?")[0], settings.get("gap", "-")[0])
-    meanings = {sign: "?" for sign in signs if sign not in "-?NnXx"}
-    for sign, states, state in EQUATION.findall(settings.get("equate", "")):
-        meanings[sign] = meanings.get(state, state) or letter_for(states)
+def _in_either_case(meanings: dict[str, str]) -> dict[int, str]:
     return str.maketrans({s.swapcase()[0]: meaning for s, meaning in meanings.items()} | meanings)
 
 
-def _sign_of_set(meanings: dict[int, str], states: str) -> str:
-    return letter_for(states.translate(meanings))
+def _set_of(members: str, meanings: dict[int, str]) -> str:
+    return "{" + _without_ranges(members).translate(meanings).translate(NO_BRACES) + "}"
+
+
+def _without_ranges(symbols: str) -> str:
+    """0123 for 0~3."""
+
+    def between(ends: re.Match[str]) -> str:
+        return "".join(filter(str.isalnum, map(chr, range(ord(ends[1]), ord(ends[2]) + 1))))
+
+    return RANGE.sub(between, symbols)

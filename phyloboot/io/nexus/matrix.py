@@ -6,8 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from string import ascii_uppercase, digits
 from typing import NamedTuple
 
+from phyloboot.alignments.guess import CHARACTERS, family
 from phyloboot.errors import InputError, listing
 from phyloboot.io.nexus.blocks import Block
 from phyloboot.io.tokens import QUOTED, folded, refuse_open_comment, unquoted
@@ -15,6 +17,12 @@ from phyloboot.io.tokens import QUOTED, folded, refuse_open_comment, unquoted
 NAME = re.compile(rf"""\s*+({QUOTED}|"[^"\n]*+"(?!\S)|\S+)""")
 STATE_SET = re.compile(r"[{(]([^(){}]*)[})]")
 REST_OF_SET = re.compile(r"[^(){}]{0,100}[})]")
+# Sites are mostly made of these, and names are not.
+USUAL_SIGNS = {
+    "dna": "ACGTUNacgtun?-.",
+    "protein": ascii_uppercase + "?-.",
+    CHARACTERS: digits + "?-.{}(),",
+}
 
 
 class Row(NamedTuple):
@@ -30,10 +38,11 @@ class Matrix:
     n_sites: int
     is_interleaved: bool
     names: list[str] | None  # where the rows carry none
-    sign_of_set: Callable[[str], str]  # R for the AG of {AG}
+    sign_of_set: Callable[[str], str]  # one for the AG of {AG}
+    type: str  # that the data are expected to have
 
     @classmethod
-    def of(cls, block: Block, sign_of_set: Callable[[str], str]) -> Matrix:
+    def of(cls, block: Block, sign_of_set: Callable[[str], str], type: str = "dna") -> Matrix:
         assert block.matrix
         settings = (block.taxa_block.settings if block.taxa_block else {}) | block.settings
 
@@ -57,7 +66,14 @@ class Matrix:
             text = text[: -len(unclosed[0])]
         is_interleaved = is_on("interleave") or is_on("interleaved")
         return cls(
-            text, block.matrix.line, int(n_taxa), int(n_sites), is_interleaved, names, sign_of_set
+            text,
+            block.matrix.line,
+            int(n_taxa),
+            int(n_sites),
+            is_interleaved,
+            names,
+            sign_of_set,
+            type,
         )
 
     def rows(self) -> list[Row]:
@@ -116,7 +132,7 @@ class Matrix:
         for number, (name, rest, line) in enumerate(self._lines()):
             if has_names and number == len(pieces) == self.n_taxa:
                 names, spellings = list(pieces), {folded(known): known for known in pieces}
-                has_names = folded(name) in spellings or not _is_sequence(name, rest)
+                has_names = folded(name) in spellings or not self._is_sequence(name, rest)
             if not has_names:
                 name, rest = names[number % len(names)], line
             elif name not in pieces:
@@ -128,11 +144,17 @@ class Matrix:
         """The rows of a sequential matrix that does not fit, as a person would see them."""
         rows: list[tuple[str, list[str]]] = []
         for name, rest, line in self._lines():
-            if rows and _is_sequence(name, rest):
+            if rows and self._is_sequence(name, rest):
                 rows[-1][1].append(line)
             else:
                 rows.append((name, [rest]))
         return [Row(name, self._sites("".join(pieces))) for name, pieces in rows]
+
+    def _is_sequence(self, word: str, rest: str) -> bool:
+        """Whether a line's first word is more likely sites than a name."""
+        n_usual = sum(map(word.count, USUAL_SIGNS[family(self.type)]))
+        # Where blanks group the sites, no group is longer than the first.
+        return n_usual >= 0.6 * len(word) and all(len(group) <= len(word) for group in rest.split())
 
     def _fault(self, rows: list[Row]) -> str | None:
         counts = Counter(row.name for row in rows)
@@ -178,13 +200,6 @@ class Matrix:
 def _ends_in_set(text: str) -> bool:
     opening = max(text.rfind("{"), text.rfind("("))
     return opening >= 0 and not STATE_SET.match(text, opening)
-
-
-def _is_sequence(word: str, rest: str) -> bool:
-    """Whether a line's first word is more likely sites than a name."""
-    n_plain = sum(map(word.upper().count, "ACGTUN?-."))
-    # Where blanks group the sites, no group is longer than the first.
-    return n_plain >= 0.6 * len(word) and all(len(group) <= len(word) for group in rest.split())
 
 
 def _share_alike(rows: list[Row]) -> float:

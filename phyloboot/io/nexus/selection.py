@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from phyloboot.alignments.alignment import Alignment, encode
+from phyloboot.alignments.alignment import Alignment
 from phyloboot.errors import InputError, listing
 from phyloboot.io.nexus.blocks import Block, Command, settings_in
 from phyloboot.io.nexus.sets import Definition, Places, Sets
@@ -22,7 +22,6 @@ ACTIONS = ("exclude", "include", "delete", "undelete", "restore", "assume", "wei
 SETS = ("charset", "taxset", "codonposset", "exset", "wtset")
 ON_TAXA = ("taxset", "delete", "undelete", "restore")
 OPTIONS = re.compile(r"/\s*(?:only|prune|cleartrees|condense)\b.*", re.I | re.S)
-GAP = encode("", "-")[0]
 
 
 def commands_by_matrix(blocks: list[Block]) -> dict[Block, list[Command]]:
@@ -79,16 +78,17 @@ class Selection:
         self.labels = block.taxa or list(alignment.taxa)
         self.taxa = Sets("taxon", len(self.labels), self.labels)
         self.sites = Sets("site", alignment.states.shape[1], words_of(block.text_of("charlabels")))
+        states, alphabet = alignment.states, alignment.alphabet
         self.sites.named |= {
-            "gapped": lambda: self._sites_with(alignment.states == GAP),
-            "missambig": lambda: self._sites_with(~np.isin(alignment.states, (1, 2, 4, 8))),
+            "gapped": lambda: self._sites_with(states == alphabet.encoding[ord("-")]),
+            "missambig": lambda: self._sites_with(~np.isin(states, alphabet.state_codes)),
             "constant": self._needed_sites,
             "uninf": self._needed_sites,
         }
         self.deleted = np.zeros(self.taxa.size, bool)
         self.excluded, self.eliminated, self.weighted = np.zeros((3, self.sites.size), bool)
         self.weight_sets: dict[str, Definition] = {}
-        self.notes: list[str] = []
+        self.notes = list(alignment.notes)
 
     def follow(self, command: Command) -> None:
         name, text = command.name, command.text
