@@ -190,10 +190,10 @@ BINARY = characters(2)
 
 
 def symbol_states(symbols: str) -> dict[str, str]:
-    """The state that each of a file's own symbols stands for: its place in the list, unless all
-    are digits."""
-    if symbols.isdecimal():
-        return {digit: digit for digit in SYMBOLS[:10]}
+    """The state that each of a file's own symbols stands for: its place in the list, unless they
+    are the usual ones, in any order."""
+    if symbols.isdecimal() or set(symbols.upper()) == set(SYMBOLS[: len(symbols)]):
+        return {state: state for state in SYMBOLS[: max(10, len(symbols))]}
     return dict(zip(symbols, SYMBOLS, strict=False))
 
 

@@ -248,7 +248,7 @@ class Alignment:
 
     def read_as(self, type: str) -> Alignment:
         """The same letters, taken for data of that type."""
-        rows = [spelt_out(row.tobytes(), self.alphabet) for row in self.letters]
+        rows = [spelt_out(row.tobytes(), self.alphabet.polymorphisms) for row in self.letters]
         read = Alignment.from_letters(list(self.taxa), rows, type)
         notes = dict.fromkeys(n for n in self.notes + read.notes if not n.startswith(DOUBT))
         return self.but(states=read.states, alphabet=read.alphabet, notes=tuple(notes))
@@ -295,8 +295,9 @@ class Alignment:
 
     def to_dict(self) -> dict[str, str]:
         """A polymorphism is spelt like {01}."""
+        decoding, sets = self.alphabet.decoding, self.alphabet.polymorphisms
         return {
-            name: spelt_out(row.tobytes().translate(self.alphabet.decoding), self.alphabet).decode()
+            name: spelt_out(row.tobytes().translate(decoding), sets).decode()
             for name, row in zip(self.taxa, self.expanded().states, strict=True)
         }
 

@@ -68,6 +68,7 @@ def _molecule_type(record: Any) -> str | None:
 
 def to_dendropy(taxa: Sequence[str], letters: Letters, alphabet: Alphabet) -> Any:
     import dendropy
+    from dendropy.datamodel.charstatemodel import StateIdentity
 
     namespace = dendropy.TaxonNamespace(is_case_sensitive=True)
     if alphabet.is_discrete:
@@ -83,7 +84,7 @@ def to_dendropy(taxa: Sequence[str], letters: Letters, alphabet: Alphabet) -> An
     states = dict(theirs.full_symbol_state_map)
     for letter, members in alphabet.meanings.items():
         if letter not in states:  # a polymorphism, or J
-            states[letter] = dendropy.StateIdentity(
+            states[letter] = StateIdentity(
                 state_denomination=theirs.AMBIGUOUS_STATE,
                 member_states=[states[member] for member in members],
             )

@@ -84,9 +84,9 @@ def to_letters(states: Codes, alphabet: Alphabet = DNA) -> Letters:
     return np.frombuffer(letters, np.uint8).reshape(states.shape)
 
 
-def spelt_out(letters: bytes, alphabet: Alphabet) -> bytes:
-    """With {01} for the letter that a polymorphism has in memory."""
-    for letter, states in alphabet.polymorphisms.items():
+def spelt_out(letters: bytes, sets: dict[str, str]) -> bytes:
+    """With the states in braces, as in {01}, for each letter among `sets`."""
+    for letter, states in sets.items():
         letters = letters.replace(letter.encode("latin-1"), f"{{{states}}}".encode())
     return letters
 

@@ -57,8 +57,8 @@ def _rows(lines: Iterable[str]) -> dict[str, str]:
 
 
 def _without_count(name: str, words: list[str]) -> list[str]:
-    """Blanks may group the bases, and a count of them may end the line."""
-    if words[-1].isdecimal() and not re.fullmatch(r"[?-]*\d[\d?-]*", words[0]):
+    """Blanks may group the sites. A count may end the line, unless they are digits too."""
+    if words[-1].isdecimal() and not re.search(r"\d", "".join(words[:-1])):
         words = words[:-1]
     # No group of bases is longer than the first, so such a word belongs to the name.
     if words[0][0].isalnum() and len(words[0]) < max(map(len, words)):

@@ -23,7 +23,7 @@ def read_fasta(data: bytes, start: int, type: str | None) -> Iterator[Alignment]
     records = NEXT_RECORD.split(b"\n" + data[start:])[1:]
     del data
     records[-1] = _without_tree(records[-1])
-    tables = _tables(records, names_may_follow=bool(header))
+    tables = _tables(records, n_sites=int(header[2]) if header else None)
     for number, alignment in enumerate(alignments_of(tables, type)):
         if not number and header:
             _check_size(alignment, int(header[1]), int(header[2]))
@@ -41,15 +41,18 @@ def _without_tree(record: bytes) -> bytes:
     return TREE_AFTER.sub(b"", record)
 
 
-def _tables(records: list[bytes], *, names_may_follow: bool) -> list[Table]:
+def _tables(records: list[bytes], *, n_sites: int | None) -> list[Table]:
+    """`n_sites` is from PAML's header, if there is one."""
     titles, rows = [], []
     for place, record in enumerate(records):
         # PAML skips to the next word for a name, even on the next line.
-        title, _, lines = (record.lstrip() if names_may_follow else record).partition(b"\n")
+        title, _, lines = (record.lstrip() if n_sites else record).partition(b"\n")
         records[place] = b""  # spares memory
         if b";" in lines:
             lines = re.sub(rb"(?m)^;.*", b"", lines)
         row = lines.translate(None, b" \t\n\v\f")
+        if len(row) - 1 == n_sites:
+            row = row.removesuffix(b"*")  # a protein's stop, which the header need not count
         titles.append(title.decode().split() or [""])
         rows.append(row if row.isascii() else "".join(row.decode().split()).encode())
     names = [words[0] for words in titles]

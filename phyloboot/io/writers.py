@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from phyloboot.alignments.alignment import Alignment
 from phyloboot.alignments.letters import spelt_out, to_letters
-from phyloboot.alphabets import DNA, Alphabet
+from phyloboot.alphabets import DNA, PROTEIN, Alphabet
 from phyloboot.errors import InputError
 from phyloboot.io.alignments import as_alignment
 from phyloboot.io.files import atomic_file
@@ -31,7 +31,7 @@ class Template:
     """How data sets of some taxa are written. `start` comes once in a file."""
 
     labels: list[bytes]
-    alphabet: Alphabet
+    sets: dict[str, str]  # the states of the letters that must be spelt out
     header: Callable[[int], str]
     footer: bytes = b""
     start: bytes = b""
@@ -40,8 +40,8 @@ class Template:
         """The pieces of one data set, from its (taxa, sites) as `to_letters` gives them."""
         parts: list[Any] = [self.header(letters.shape[1]).encode()]
         rows: Any = letters
-        if self.alphabet.polymorphisms:
-            rows = [spelt_out(row.tobytes(), self.alphabet) for row in letters]
+        if self.sets:
+            rows = [spelt_out(row.tobytes(), self.sets) for row in letters]
         for label, row in zip(self.labels, rows, strict=True):
             parts += (label, row, b"\n")
         return [*parts, self.footer]
@@ -51,9 +51,10 @@ class Template:
 def template_for(taxa: tuple[str, ...], format_name: str, alphabet: Alphabet = DNA) -> Template:
     if format_name not in FORMATS:
         raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {format_name!r}.")
+    sets = alphabet.polymorphisms
     if format_name == "fasta":
         _refuse(taxa, r"\s", "A FASTA name ends at a blank")
-        return Template([f">{name}\n".encode() for name in taxa], alphabet, lambda _: "")
+        return Template([f">{name}\n".encode() for name in taxa], sets, lambda _: "")
     if format_name == "nexus":
         plain = re.compile(r"[^\W\d][\w.]*").fullmatch
         names = [n if plain(n) else "'" + n.replace("'", "''") + "'" for n in taxa]
@@ -62,7 +63,7 @@ def template_for(taxa: tuple[str, ...], format_name: str, alphabet: Alphabet = D
         )
         return Template(
             _padded(names),
-            alphabet,
+            {"J": "IL"} if alphabet == PROTEIN else sets,  # NEXUS has no J
             lambda n_sites: (
                 f"begin data;\ndimensions ntax={len(taxa)} nchar={n_sites};\n"
                 f"format datatype={datatype} missing=? gap=-;\nmatrix\n"
@@ -72,7 +73,7 @@ def template_for(taxa: tuple[str, ...], format_name: str, alphabet: Alphabet = D
         )
     _refuse(taxa, r"\s\s|[^\S ]|^[\s>]|\s$", "PHYLIP has no way to quote a name")
     option = " P" if format_name == "patterns" else ""
-    return Template(_padded(taxa), alphabet, lambda n_sites: f" {len(taxa)} {n_sites}{option}\n")
+    return Template(_padded(taxa), sets, lambda n_sites: f" {len(taxa)} {n_sites}{option}\n")
 
 
 def _padded(names: Sequence[str]) -> list[bytes]:

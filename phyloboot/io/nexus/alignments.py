@@ -84,8 +84,10 @@ class Data:
         kinds = set(re.findall(r"[a-z]+", self.settings.get("datatype", "").lower())) - {"mixed"}
         self.declared = {DATATYPES.get(kind, kind) for kind in kinds}
         self.is_readable = len(self.declared) <= 1 and self.declared <= set(DATATYPES.values())
-        self.symbols = "".join(_without_ranges(self.settings.get("symbols", "")).split())
         self.missing = self.settings.get("missing", "?")[0] + self.settings.get("gap", "-")[0]
+        listed = "".join(_without_ranges(self.settings.get("symbols", "")).split())
+        # DendroPy lists the gap among the symbols.
+        self.symbols = "".join(sign for sign in listed if sign not in self.missing)
         self.match = self.settings.get("matchchar", ".")[0]
         self.sets: dict[str, str] = {}  # the sign of each
 
