@@ -193,7 +193,7 @@ MSF = (
         (fasta("2{10}(01)(0,1){0 1}{1}{1?}{012}"), "morphology", ["2{01}{01}{01}{01}1??"]),
         (fasta("0121", "(0,1)1\n2(1,2)"), "morphology", ["0121", "{01}12{12}"]),
         ("2 3\nx(1) {01}2 0\ny .(1, 2).\n", "morphology", ["{01}20", "{01}{12}0"]),
-        ("2 5\nab1 010\nb1 10\n\nab1 2{01}\nb1 110\n", "morphology", ["0102{01}", "10110"]),
+        ("2 5\na1 010\nb1 101\n\na1 2{01}\nb1 10\n", "morphology", ["0102{01}", "10110"]),
         ("2 2 P\na 01\nb 11\n2 1\n", "binary", ["001", "111"]),
         ("CLUSTAL\n\na 01 01\nb (01)1 12\n", "morphology", ["0101", "{01}112"]),
         (block("datatype=restriction", "01-?"), "binary", ["01-?"]),
@@ -367,7 +367,7 @@ def test_iqtree_reads_what_is_written(kind, format_name, here):
     write_alignment(sample(kind), "data", format_name)
     said = peer("iqtree2", "-s", "data", "--out-aln", "copy.phy")
     assert "4 sequences with 60 columns" in said
-    known = sample(kind).to_numpy()
+    known = sample(kind).to_numpy()  # IQ-TREE's copy does not keep every set of states
     assert np.array_equal(read_alignment("copy.phy").to_numpy(), known)
 
 
