@@ -1,9 +1,11 @@
+import io
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 _Array = NDArray[np.float64]
 _States = NDArray[np.uint8]
@@ -17,6 +19,39 @@ def scan_lines(text: bytes) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
 def deal_pieces(
     sites: bytes, sizes: NDArray[np.int64], rows: _States, filled: NDArray[np.int64]
 ) -> None: ...
+
+@disjoint_base
+class Records:
+    @property
+    def contigs(self) -> list[str]: ...
+
+@final
+class VcfRecords(Records):
+    def __new__(cls, lines: Iterable[str], n_lines: int, n_samples: int) -> Self: ...
+
+@final
+class BcfRecords(Records):
+    def __new__(cls, stream: io.RawIOBase) -> Self: ...
+    @property
+    def samples(self) -> list[str]: ...
+    @property
+    def lengths(self) -> dict[str, int]: ...
+
+@final
+class Snps:
+    def __new__(cls, records: Records, encoding: bytes) -> Self: ...
+    @property
+    def tally(self) -> tuple[int, int, int, int, int]: ...
+    def read(self, most: int) -> tuple[NDArray[np.int32], NDArray[np.int64], _States, _States]: ...
+
+@final
+class ColumnTable:
+    def __new__(cls, n_rows: int) -> Self: ...
+    @property
+    def count(self) -> int: ...
+    def add(self, columns: _States) -> NDArray[np.int32]: ...
+    def states(self) -> _States: ...
+
 def has_only_codes(states: _States, missing: int, highest: int) -> bool: ...
 def find_patterns(
     states: _States, rows: NDArray[np.intp], code_bits: int
