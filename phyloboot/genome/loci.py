@@ -1,4 +1,4 @@
-"""The loci of a scan, one at a time: files, data sets, windows, or stretches of a MAF."""
+"""The loci of a scan, one at a time: files, data sets, windows, or stretches of a MAF or VCF."""
 
 from __future__ import annotations
 
@@ -6,19 +6,23 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import chain, islice
+from dataclasses import KW_ONLY, dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from phyloboot.alignments.alignment import Alignment
+from phyloboot.caching import cached_property
 from phyloboot.errors import InputError
+from phyloboot.genome.windows import vcf_windows, windows
 from phyloboot.io.alignments import as_alignment, parse_alignments
 from phyloboot.io.maf import Block, read_maf
 from phyloboot.io.other_content import is_maf
-from phyloboot.io.text import Previewed, naming, opened, read_text
+from phyloboot.io.reference import Reference
+from phyloboot.io.text import FilePath, Previewed, naming, opened, read_text
+from phyloboot.io.vcf_records import NoSnpsError, Tally, Vcf, starts_vcf
 
 FIRST_LOCI = 20  # these decide the taxa and the model
 
@@ -55,14 +59,14 @@ def listed(sources: Any) -> list[Any]:
     return list(dict(zip(keys, found, strict=True)).values())
 
 
-def usual_taxa(sources: Sequence[Any]) -> tuple[str, ...] | None:
+def usual_taxa(sources: Sequence[Any], type: str | None = None) -> tuple[str, ...] | None:
     """The most common set among the first loci, so that one odd locus decides nothing."""
     found, n_sites = [], 0
     for source in sources[:FIRST_LOCI] if len(sources) > 2 else ():
         if not isinstance(source, Alignment) and not Path(source).is_file():
             continue  # a pipe can be read only once
         with suppress(InputError):
-            for locus in islice(Loci([source], None, None, 1), 1):
+            for locus in islice(Loci([source], None, None, 1, type=type), 1):
                 found += [locus.data.taxa] if locus.data else []
                 n_sites += locus.end - locus.start
         if n_sites > 10**7:
@@ -79,7 +83,22 @@ class Loci:
     taxa: tuple[str, ...] | None
     window: int | None
     step: int
+    _: KW_ONLY
+    type: str | None = None
+    reference: FilePath | None = None  # for a VCF's constant sites
     seen: set[str] = field(default_factory=set)  # every name met so far
+    variable_only: bool = False  # whether a VCF has been read without a reference
+    # By path, so that a file counts once, however often the loci are gone through.
+    _tallies: dict[str, Tally] = field(default_factory=dict)
+
+    @property
+    def notes(self) -> list[str]:
+        """Warnings about all the files together. They are complete when the loci end."""
+        return list(Tally.total(self._tallies.values()).notes)
+
+    @cached_property
+    def _genome(self) -> Reference | None:
+        return None if self.reference is None else Reference(self.reference)
 
     def __iter__(self) -> Iterator[Locus]:
         # With a folder for each gene, only the whole path tells the files apart.
@@ -98,10 +117,15 @@ class Loci:
         try:
             with opened(path) as stream:
                 file = Previewed(stream)
-                if is_genome := is_maf(file.preview()):
+                start = file.preview()
+                if is_genome := starts_vcf(start):
+                    yield from self._of_vcf(Vcf(file), path, name)
+                    return
+                if is_genome := is_maf(start):
                     yield from self._along(read_maf(file.lines(), self.taxa, self.seen))
                     return
-                datasets = parse_alignments(read_text(path, file))
+                declared = () if self.type is None else (self.type,)
+                datasets = parse_alignments(read_text(path, file), *declared)
             for count, (alignment, has_others) in enumerate(_keeping_faults(datasets), start=1):
                 yield from self._cut(f"{name}:{count}" if has_others else name, alignment)
         except InputError as error:
@@ -111,13 +135,19 @@ class Loci:
                 f"{name}:{count + 1}" if count else name, 0, 0, None, f"unreadable: {error}"
             )
 
+    def _meet(self, names: tuple[str, ...]) -> tuple[tuple[str, ...], str | None]:
+        """The taxa to take of these, and the locus's status if it lacks any."""
+        self.taxa = self.taxa or names
+        self.seen.update(names)
+        missing = [taxon for taxon in self.taxa if taxon not in names]
+        return self.taxa, f"missing_taxon: {', '.join(missing)}" if missing else None
+
     def _cut(self, name: str, data: Alignment) -> Iterator[Locus]:
-        self.taxa = self.taxa or data.taxa
-        self.seen.update(data.taxa)
-        if missing := [taxon for taxon in self.taxa if taxon not in data.taxa]:
-            yield Locus(name, 1, round(data.n_sites), None, f"missing_taxon: {', '.join(missing)}")
+        taxa, lack = self._meet(data.taxa)
+        if lack:
+            yield Locus(name, 1, round(data.n_sites), None, lack)
             return
-        data = data if data.taxa == self.taxa else data.select(self.taxa)
+        data = data if data.taxa == taxa else data.select(taxa)
         if self.window is None:
             yield Locus(name, 1, round(data.n_sites), data)
             return
@@ -129,32 +159,31 @@ class Loci:
             yield Locus(name, start + 1, end, data[:, start:end])
 
     def _along(self, blocks: Iterable[Block]) -> Iterator[Locus]:
-        """Only the blocks that reach into the next window are held."""
-        held: list[Block] = []
-        start = 0
-        for block in chain(blocks, [None]):
-            if block is not None:
+        if self.window is None:
+            for block in blocks:
                 self.taxa = block.data.taxa
-            if self.window is None:
-                if block is not None:
-                    yield Locus(block.sequence, block.start + 1, block.end, block.data)
-                continue
-            goes_on = block is not None and bool(held) and block.sequence == held[0].sequence
-            while held and (
-                not goes_on or (block is not None and start + self.window <= block.start)
+                yield Locus(block.sequence, block.start + 1, block.end, block.data)
+            return
+        for inside, start, end in windows(blocks, self.window, self.step):
+            self.taxa = inside[0].data.taxa
+            yield Locus(inside[0].sequence, start + 1, end, _stretch(inside, start, end))
+
+    def _of_vcf(self, vcf: Vcf, path: str, name: str) -> Iterator[Locus]:
+        taxa, lack = self._meet(vcf.samples)
+        if lack:
+            yield Locus(name, 0, 0, None, lack)
+            return
+        self.variable_only = self.reference is None
+        try:
+            for contig, start, end, data in vcf_windows(
+                vcf, taxa, self._genome, self.window, self.step
             ):
-                # Windows that no block reaches are left out.
-                start = max(start, ((held[0].start - self.window) // self.step + 1) * self.step)
-                if goes_on and block is not None and start + self.window > block.start:
-                    break
-                end = min(start + self.window, held[0].length)
-                if inside := [b for b in held if b.start < end and b.end > start]:
-                    yield Locus(held[0].sequence, start + 1, end, _stretch(inside, start, end))
-                start += self.step
-                held = [b for b in held if b.end > start and end < b.length]
-            if block is not None:
-                start = start if held else 0
-                held.append(block)
+                yield Locus(contig, start + 1, end, data)
+        except NoSnpsError as error:
+            if len(self.sources) == 1:
+                raise
+            yield Locus(name, 0, 0, None, f"no_information: {error}")
+        self._tallies[path] = vcf.tally
 
 
 def _stretch(blocks: list[Block], start: int, end: int) -> Alignment:
