@@ -19,7 +19,7 @@ from phyloboot.io.text import Previewed
 from phyloboot.io.vcf import read_vcf
 def peak(): return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 before = peak()
-read_vcf(sys.argv[1], Previewed(open(sys.argv[1], "rb")))
+read_vcf(Previewed(open(sys.argv[1], "rb")))
 print(peak() - before)
 """
 
@@ -46,7 +46,7 @@ def write_files(n_patterns: int) -> dict[str, str]:
 
 def read(path: str) -> Alignment:
     with opened(path) as stream:
-        return read_vcf(path, Previewed(stream))
+        return read_vcf(Previewed(stream))
 
 
 def htslib_pass(path: str) -> None:

@@ -23,7 +23,7 @@ class Run:
     @property
     def menu(self) -> list[list[str]] | None:
         """The matrices and kinds of variation for `auto`, if the run was begun with fewer."""
-        return self.folder and self.folder.menu
+        return self.folder.menu if self.folder else None
 
     def resumed(self, fresh: dict[str, Any]) -> dict[str, Any]:
         """The state to go on from."""

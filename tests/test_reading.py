@@ -187,7 +187,6 @@ def test_pattern_counts_equal_the_sites_that_they_stand_for(here):
         (">a\nACGT\n>b\nACGT\n=\n", "XMFA"),
         (">a    ACGTACGTACGT\n>b    ACGTACGTACGA\n//               -|1|\n", "pyRAD"),
         ("a    ACGTACGTACGT\nb    ACGTACGTACGA\n//              -|0|\n", "pyRAD"),
-        ("##fileformat=VCFv4.2\n", "VCF"),
         (" MSF: 4 Type: N Check: 0 ..\n", r"as MSF\. Check"),
         ("LOCUS       X1", "known format"),
     ],

@@ -30,8 +30,9 @@ from phyloboot.errors import InputError
 from phyloboot.genome.chunks import Chunk
 from phyloboot.genome.loci import Loci
 from phyloboot.io import vcf_records
-from phyloboot.io.text import Previewed, naming, opened
-from phyloboot.io.vcf import is_vcf, read_vcf
+from phyloboot.io.other_content import is_vcf
+from phyloboot.io.text import Previewed
+from phyloboot.io.vcf import read_vcf
 
 IUPAC = dict(
     zip(["A", "C", "G", "T", "AC", "AG", "AT", "CG", "CT", "GT"], "ACGTMRWSYK", strict=True)
@@ -71,10 +72,7 @@ def saved_as(kind, text):
 
 
 def read(path, reference=None):
-    with naming(path), opened(path) as stream:
-        file = Previewed(stream)
-        assert is_vcf(file)
-        return read_vcf(path, file, reference)
+    return phyloboot.read_alignment(path, reference=reference)
 
 
 def twin(records):
@@ -226,10 +224,10 @@ def test_a_pipe_on_standard_input(kind, monkeypatch):
 
 def test_other_files_are_told_apart_without_htslib():
     for other in (b"", b">a\nACGT\n", b"##maf version=1\n", b"#NEXUS\n", b"\x1f\x8b"):
-        assert not is_vcf(Previewed(io.BytesIO(other)))
+        assert not is_vcf(Previewed(io.BytesIO(other)).preview())
     code = (
-        "import sys, phyloboot.genome.loci; from phyloboot.io.vcf import *;"
-        "assert is_vcf(Previewed(sys.stdin.buffer)) and 'pysam' not in sys.modules"
+        "import sys, phyloboot.genome.loci as loci;"
+        "assert loci.is_vcf(loci.Previewed(sys.stdin.buffer).preview()) and 'pysam' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], input=TEXT.encode(), check=True)
 
@@ -278,7 +276,7 @@ def test_a_file_that_is_cut_short_is_refused(kind):
     whole = saved_as(kind, TEXT)
     for lost in range(1, 40):  # bgzip's last block has 28 bytes
         with pytest.raises(InputError, match="cut short"):
-            read_vcf("calls", Previewed(io.BytesIO(whole[:-lost])))
+            read_vcf(Previewed(io.BytesIO(whole[:-lost])))
 
 
 def test_an_interrupt_passes_through_htslib():

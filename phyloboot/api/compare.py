@@ -190,8 +190,8 @@ def stability(
         found = list(figures.stated_bounds(first, second, truth, count, risk))
     else:
         raise InputError(
-            f"Bounds under a stated model need at most {MAX_TAXA_FOR_PROBABILITIES} taxa, and no more "
-            "possible patterns than so many have in DNA."
+            f"Bounds under a stated model need at most {MAX_TAXA_FOR_PROBABILITIES} taxa, and no "
+            "more possible patterns than so many have in DNA."
         )
     if not found or min(values.min() for values in scores) == float("-inf"):
         raise InputError(

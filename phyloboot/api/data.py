@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from phyloboot.alignments.alignment import Alignment
 from phyloboot.api.options import chosen_names, model_or_auto
 from phyloboot.errors import InputError, listing
-from phyloboot.inference.constant_sites import for_model, lacks_constant_sites
+from phyloboot.inference.constant_sites import NOTHING_TO_CORRECT, for_model, lacks_constant_sites
 from phyloboot.io.alignments import as_alignment
 from phyloboot.io.text import FilePath
 from phyloboot.models.model import Model
@@ -78,9 +78,7 @@ class Source(NamedTuple):
         is_corrected = bool(named and named.ascertainment)
         has_counts = self.constant_sites is not None or self.reference is not None
         if is_corrected and has_counts:
-            raise InputError(
-                "With the constant sites given there is nothing to correct: drop +ASC."
-            )
+            raise InputError(NOTHING_TO_CORRECT)
         # The whole file shows best how it was made: some of its rows have constant columns anyway.
         lacks_them = warns and not (is_corrected or has_counts) and lacks_constant_sites(whole)
         return for_model(self.columns(data), named, lacks_them), named

@@ -12,7 +12,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from phyloboot.alignments.alignment import Alignment, joined_patterns, left_out_note
+from phyloboot.alignments.alignment import Alignment, joined_patterns, left_out_note, of_patterns
+from phyloboot.alphabets import DNA, type_named
 from phyloboot.api import options
 from phyloboot.api.call import Call, figure_files
 from phyloboot.api.stored import finished_result
@@ -22,6 +23,12 @@ from phyloboot.genome.loci import FIRST_LOCI, Loci, listed, usual_taxa
 from phyloboot.genome.scan import Scanner, guides_from, run_scan
 from phyloboot.genome.scan_result import TABLE, TREES, ScanResult, minor_test
 from phyloboot.inference.candidates import Candidates, candidates_for
+from phyloboot.inference.constant_sites import (
+    NOTHING_TO_CORRECT,
+    for_model,
+    lacks_constant_sites,
+    notes_on_constant_sites,
+)
 from phyloboot.io.folder import RunFolder
 from phyloboot.io.text import FilePath
 from phyloboot.likelihood.diagnostics import data_warnings
@@ -29,6 +36,9 @@ from phyloboot.limits import MAX_REPLICATES, MAX_SITES
 from phyloboot.models.model import Model
 from phyloboot.models.parameters import require_fittable
 from phyloboot.run import Run
+
+# For a scan in which no locus can choose a model.
+PLAINEST = {"dna": "JC", "protein": "LG", "binary": "JC2", "morphology": "MK"}
 
 
 def scan(
@@ -41,6 +51,8 @@ def scan(
     trees: Any = None,
     taxa: str | Sequence[str] | None = None,
     complete_sites: bool = False,
+    type: str | None = None,
+    reference: FilePath | None = None,
     replicates: int = 1000,
     newick: bool = False,
     binary: bool = False,
@@ -65,9 +77,11 @@ def scan(
         raise InputError("--step needs --window.")
     window = None if window is None else whole_number("The window", window, 1, MAX_SITES)
     step = (window or 1) if step is None else whole_number("The step", step, 1, MAX_SITES)
-    sources = call.reads(listed(alignments))
+    sources = call.reads(listed(alignments, type))
     names = None if taxa is None else tuple(options.split_names("--taxa", taxa))
-    loci = Loci(sources, names or usual_taxa(sources), window, step)
+    loci = Loci(
+        sources, names or usual_taxa(sources, type), window, step, type=type, reference=reference
+    )
     opening = Opening.read(chunked(loci, replicates), bool(complete_sites))
     empty = opening.empty if len(opening.taxa) - len(opening.empty) >= 4 else ()
     if empty and all(map(_can_be_read_again, sources)):
@@ -88,6 +102,7 @@ def scan(
         "step": step,
         "complete_sites": bool(complete_sites),
         "binary": bool(binary),
+        "type": type and type_named(type),
     }
     if output == "-":
         call.arguments["output"] = None
@@ -96,7 +111,7 @@ def scan(
         settings=lambda: (
             chosen
             | {
-                "data": _digest(sources),
+                "data": _digest(sources if reference is None else [*sources, os.fspath(reference)]),
                 "taxa": opening.taxa,
                 "replicates": replicates,
             }
@@ -110,8 +125,18 @@ def scan(
         if empty:
             warnings.append(left_out_note(empty))
         sample = opening.sample.joined if opening.sample.n_loci else None
+        alphabet = sample.alphabet if sample else loci.alphabet or DNA
+        named_model = named_model and named_model.for_data(alphabet)
+        if sample and alphabet.is_discrete and named_model:
+            sample = sample.with_states(named_model.alphabet.n_states)
+        if reference is not None and named_model and named_model.ascertainment:
+            raise InputError(NOTHING_TO_CORRECT)
+        lacks_them = loci.variable_only or bool(sample and lacks_constant_sites(sample))
+        warnings += notes_on_constant_sites(named_model, lacks_them)
         if named_model is None:
-            named_model = candidates.choose_model(sample, run) if sample else Model.parse("JC")
+            named_model = Model.parse(PLAINEST[alphabet.name]).for_data(alphabet)
+            if sample:
+                named_model = candidates.choose_model(for_model(sample, None, lacks_them), run)
             if (begun := _begun_under(loci, replicates, candidates, run)) not in (
                 None,
                 named_model,
@@ -128,7 +153,7 @@ def scan(
             opening.taxa,
             require_fittable(named_model),
             candidates,
-            guides_from(opening.sample, named_model, candidates),
+            guides_from(sample, opening.sample.n_loci, named_model, candidates),
             replicates,
             bool(complete_sites),
             bool(binary),
@@ -145,6 +170,8 @@ def scan(
         result = ScanResult(
             taxa=list(opening.taxa),
             left_out=list(dict.fromkeys([*opening.deleted, *empty, *unused])),
+            type=alphabet.name,
+            n_states=named_model.alphabet.n_states,
             model=str(named_model),
             statuses=dict(totals.statuses),
             trees=totals.shares(shapes),
@@ -153,7 +180,7 @@ def scan(
             else None,
             replicates=replicates,
             seed=run.seed,
-            warnings=[*warnings, *_unused_warning(unused), *totals.warnings],
+            warnings=[*warnings, *loci.notes, *_unused_warning(unused), *totals.warnings],
             provenance=call.provenance(
                 run, **chosen, clock=bool(clock), candidates=candidates.kind
             ),
@@ -203,7 +230,7 @@ def _begun_under(loci: Loci, replicates: int, candidates: Candidates, run: Run) 
         if len(found) >= FIRST_LOCI:
             break
     patterns, weights = joined_patterns(found)
-    sample = Alignment(patterns.taxa, patterns.states, weights.sum(axis=0))
+    sample = of_patterns(patterns, weights.sum(axis=0))
     if run.folder and run.folder.settings["complete_sites"]:
         sample = sample.complete_sites()
     return candidates.choose_model(sample, run)

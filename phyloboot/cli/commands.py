@@ -134,8 +134,8 @@ def study(as_json: bool, **options: Any) -> None:
 def scan(as_json: bool, output: str | None, **options: Any) -> None:
     """A tree with support for each locus or window.
 
-    ALIGNMENTS are files, folders of them, a MAF or a VCF. The table goes to standard output or into the
-    folder -o, and the summary to standard error.
+    ALIGNMENTS are files, folders of them, a MAF or a VCF. The table goes to standard output or
+    into the folder -o, and the summary to standard error.
     """
     result = phyloboot.scan(output=output or (None if as_json else "-"), **options)
     print_result(result, as_json, err=True)

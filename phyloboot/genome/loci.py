@@ -14,15 +14,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from phyloboot.alignments.alignment import Alignment
+from phyloboot.alphabets import Alphabet
 from phyloboot.caching import cached_property
 from phyloboot.errors import InputError
 from phyloboot.genome.windows import vcf_windows, windows
-from phyloboot.io.alignments import as_alignment, parse_alignments
+from phyloboot.io.alignments import as_alignment, check_vcf_options, parse_alignments
 from phyloboot.io.maf import Block, read_maf
-from phyloboot.io.other_content import is_maf
+from phyloboot.io.other_content import is_maf, is_vcf
 from phyloboot.io.reference import Reference
 from phyloboot.io.text import FilePath, Previewed, naming, opened, read_text
-from phyloboot.io.vcf_records import NoSnpsError, Tally, Vcf, starts_vcf
+from phyloboot.io.vcf_records import NoSnpsError, Tally, Vcf
 
 FIRST_LOCI = 20  # these decide the taxa and the model
 
@@ -37,14 +38,14 @@ class Locus(NamedTuple):
     status: str = "ok"
 
 
-def listed(sources: Any) -> list[Any]:
+def listed(sources: Any, type: str | None = None) -> list[Any]:
     """Paths and alignments, with each folder replaced by its files in order of name."""
     found: list[Any] = []
     several = list(sources) if isinstance(sources, list | tuple | Iterator) else [sources]
     # Biopython's records are the rows of one alignment.
     for source in [several] if several and hasattr(several[0], "seq") else several:
         if not isinstance(source, str | os.PathLike):
-            found.append(as_alignment(source))
+            found.append(as_alignment(source, type=type))
         elif Path(source).is_dir():
             entries = os.scandir(str(source))
             found += sorted(e.path for e in entries if e.is_file() and not e.name.startswith("."))
@@ -87,6 +88,7 @@ class Loci:
     type: str | None = None
     reference: FilePath | None = None  # for a VCF's constant sites
     seen: set[str] = field(default_factory=set)  # every name met so far
+    alphabet: Alphabet | None = None  # of the first locus, whose kind of data all must have
     variable_only: bool = False  # whether a VCF has been read without a reference
     # By path, so that a file counts once, however often the loci are gone through.
     _tallies: dict[str, Tally] = field(default_factory=dict)
@@ -107,6 +109,7 @@ class Loci:
         names = names if len(set(files)) == len(files) else list(self.sources)
         for number, source in enumerate(self.sources, start=1):
             if isinstance(source, Alignment):
+                check_vcf_options(False, self.type, self.reference)
                 yield from self._cut(str(number), source)
             else:
                 with naming(source):
@@ -118,14 +121,15 @@ class Loci:
             with opened(path) as stream:
                 file = Previewed(stream)
                 start = file.preview()
-                if is_genome := starts_vcf(start):
+                is_genome = is_vcf(start) or self.reference is not None
+                check_vcf_options(is_vcf(start), self.type, self.reference)
+                if is_genome:
                     yield from self._of_vcf(Vcf(file), path, name)
                     return
                 if is_genome := is_maf(start):
                     yield from self._along(read_maf(file.lines(), self.taxa, self.seen))
                     return
-                declared = () if self.type is None else (self.type,)
-                datasets = parse_alignments(read_text(path, file), *declared)
+                datasets = parse_alignments(read_text(path, file), self.type)
             for count, (alignment, has_others) in enumerate(_keeping_faults(datasets), start=1):
                 yield from self._cut(f"{name}:{count}" if has_others else name, alignment)
         except InputError as error:
@@ -146,6 +150,11 @@ class Loci:
         taxa, lack = self._meet(data.taxa)
         if lack:
             yield Locus(name, 1, round(data.n_sites), None, lack)
+            return
+        first = self.alphabet = self.alphabet or data.alphabet
+        if data.type != first.name and not (data.alphabet.is_discrete and first.is_discrete):
+            kinds = f"it reads as {data.alphabet.description}, and the first as {first.description}"
+            yield Locus(name, 1, round(data.n_sites), None, f"unreadable: {kinds}. Use --type.")
             return
         data = data if data.taxa == taxa else data.select(taxa)
         if self.window is None:

@@ -6,17 +6,18 @@ A locus's row follows from its own sites, the model and the seed, wherever it st
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phyloboot.alignments.alignment import of_patterns
+from phyloboot.alignments.alignment import Alignment, of_patterns
 from phyloboot.alignments.patterns import Patterns
 from phyloboot.arrays import Array, distinct
-from phyloboot.genome.chunks import Chunk, Sample
+from phyloboot.errors import InputError
+from phyloboot.genome.chunks import Chunk
 from phyloboot.genome.loci import Locus
 from phyloboot.genome.scan_result import ChunkResult, Totals
 from phyloboot.inference.analysis import Analysis
@@ -35,14 +36,16 @@ HEAD = ("locus", "start", "end", "status", "tree", "log_likelihood", "sites")
 FEWEST_LOCI_TO_GUIDE = 16  # fewer are as quick to fit from cold starts
 
 
-def guides_from(sample: Sample, model: Model, candidates: Candidates) -> Guides | None:
+def guides_from(
+    sample: Alignment | None, n_loci: int, model: Model, candidates: Candidates
+) -> Guides | None:
     """Many loci are quickest to fit from the optima of an average one."""
-    if sample.n_loci < FEWEST_LOCI_TO_GUIDE or candidates.depend_on_data:
+    if sample is None or n_loci < FEWEST_LOCI_TO_GUIDE or candidates.depend_on_data:
         return None
-    table = sample.joined.patterns.fold(model.symmetry)
+    table = sample.patterns.fold(model.symmetry)
     if model.rules_out(table.states, table.weights):
         return None
-    mean = table.weights[None] / sample.n_loci
+    mean = table.weights[None] / n_loci
     return Batch.fit(table, mean, model, candidates.topologies).guides()
 
 
@@ -66,10 +69,12 @@ class Scanner:
     def __call__(self, loci: Chunk | list[Locus]) -> ChunkResult:
         chunk = loci if isinstance(loci, Chunk) else Chunk.of(loci, self.complete_sites)
         part = ChunkResult.blank(chunk.columns, len(self.candidates.topologies), chunk.notes)
-        if patterns := chunk.patterns:
+        if chunk.patterns:
+            patterns = self._with_states(chunk.patterns)
             impossible = self.model.rules_out(patterns.states, chunk.weights)
+            noun = "a base" if patterns.alphabet.name == "dna" else "a state"
             part.columns["status"][chunk.rows[impossible]] = (
-                f"impossible: it needs a base or a change that {self.model} rules out"
+                f"impossible: it needs {noun} or a change that {self.model} rules out"
             )
             rows, weights = chunk.rows[~impossible], chunk.weights[~impossible]
             analyze = self._search if self.candidates.depend_on_data else self._fit_candidates
@@ -80,6 +85,19 @@ class Scanner:
         part.columns = {name: part.columns[name] for name in HEAD} | supports
         part.text = format_rows(self.names, part.columns)
         return part
+
+    def _with_states(self, patterns: Patterns) -> Patterns:
+        """All loci of characters have the model's number of states."""
+        seen, allowed = patterns.alphabet.n_states, self.model.alphabet.n_states
+        if seen > allowed:
+            raise InputError(
+                f"A locus has characters of {seen} states, and the first loci have {allowed}. "
+                f"Name a model with enough for all, such as MULTI{seen}_MK."
+            )
+        if seen == allowed:
+            return patterns
+        wider = of_patterns(patterns).with_states(allowed)
+        return replace(patterns, states=wider.states, alphabet=wider.alphabet)
 
     def _fit_candidates(
         self, part: ChunkResult, rows: NDArray[np.intp], patterns: Patterns, weights: Array

@@ -184,6 +184,8 @@ class ScanResult(Record):
 
     taxa: list[str]
     left_out: list[str]
+    type: str
+    n_states: int
     model: str
     statuses: dict[str, int]
     trees: list[dict[str, Any]]  # newick, n_loci, share: candidates in order, or most common first

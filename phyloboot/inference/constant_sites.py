@@ -20,10 +20,11 @@ MOST_CONSTANT = 0.1
 CLEAR_GAIN = 10.0
 MOST_PATTERNS_TESTED = 5000
 CURE = "give their counts with --constant-sites, or for a VCF its --reference"
+NOTHING_TO_CORRECT = "With the constant sites given, there is nothing to correct. Leave out +ASC."
 UNCORRECTED = (
-    "The alignment seems to have had its constant sites removed, as SNP data have, and {model} does "
-    "not allow for that. Its branches will be far too long, and its tree and support may be wrong. "
-    f"Add +ASC to the model, or {CURE}."
+    "The alignment seems to have had its constant sites removed, as SNP data have, and {model} "
+    "does not allow for that. Its branches will be far too long, and its tree and support may be "
+    f"wrong. Add +ASC to the model, or {CURE}."
 )
 CORRECTED = (
     "The alignment has had its constant sites removed, so the model has +ASC. Its branch lengths "
@@ -80,8 +81,8 @@ def for_model(data: Alignment, model: Model | None, lacks_them: bool) -> Alignme
         n_sites, data = data.n_sites, data.variable_sites()
         if n_dropped := n_sites - data.n_sites:
             notes.append(
-                f"{n_dropped:,g} of {n_sites:,} columns are constant, or could be for their gaps or "
-                "ambiguity codes. +ASC has no place for them, so they were left out."
+                f"{n_dropped:,} of {n_sites:,} columns are constant, or could be for their gaps "
+                "or ambiguity codes. +ASC has no place for them, so they were left out."
             )
     for note in notes:
         data = data.with_note(note)

@@ -15,9 +15,17 @@ from phyloboot.alphabets import type_named
 from phyloboot.errors import InputError, whole_number
 from phyloboot.io.datasets import alignments_of, of_one_type
 from phyloboot.io.fasta import read_fasta
-from phyloboot.io.other_content import refuse_other_content
+from phyloboot.io.other_content import is_vcf, refuse_other_content
 from phyloboot.io.signs import PHYLIP_HEADER
-from phyloboot.io.text import FilePath, library_errors, lines_of, naming, read_text
+from phyloboot.io.text import (
+    FilePath,
+    Previewed,
+    library_errors,
+    lines_of,
+    naming,
+    opened,
+    read_text,
+)
 from phyloboot.io.xmfa import is_xmfa, read_xmfa
 from phyloboot.limits import MAX_REPLICATES
 
@@ -30,15 +38,34 @@ PIR = re.compile(rb"\s*>(P1|F1|D[1LC]|R[LC]|N[13]|XX);")
 MSF = re.compile(rb"^.* MSF: +\d+ +Type: +(\S?)", re.M)
 
 
-def read_alignments(path: FilePath, *, type: str | None = None) -> Iterator[Alignment]:
+def read_alignments(
+    path: FilePath, *, type: str | None = None, reference: FilePath | None = None
+) -> Iterator[Alignment]:
     """Each data set of an alignment file, such as FASTA, PHYLIP or NEXUS; "-" is standard input.
 
     `type` is dna, protein, binary or morphology. By default it is what the file declares, or
-    else what its letters show.
+    else what its letters show. A VCF takes its constant sites from the FASTA file `reference`.
     """
     type = _checked(type)
-    with naming(path):
-        yield from parse_alignments(read_text(path), type)
+    with naming(path), opened(path) as stream:
+        file = Previewed(stream)
+        holds_snps = is_vcf(file.preview())
+        check_vcf_options(holds_snps, type, reference)
+        if holds_snps:
+            from phyloboot.io.vcf import read_vcf
+
+            yield read_vcf(file, reference)
+        else:
+            yield from parse_alignments(read_text(path, file), type)
+
+
+def check_vcf_options(is_vcf: bool, type: str | None, reference: FilePath | None) -> None:
+    if is_vcf and _checked(type) not in (None, "dna"):
+        raise InputError(f"A VCF holds DNA, so it cannot be read with --type {type}.")
+    if reference is not None and not is_vcf:
+        raise InputError(
+            "--reference is only for a VCF or BCF. For other SNP data, use --constant-sites."
+        )
 
 
 def parse_alignments(data: bytes, type: str | None = None) -> Iterator[Alignment]:
@@ -59,19 +86,24 @@ def parse_alignments(data: bytes, type: str | None = None) -> Iterator[Alignment
 
 
 def read_alignment(
-    path: FilePath, dataset: int | None = None, *, type: str | None = None
+    path: FilePath,
+    dataset: int | None = None,
+    *,
+    type: str | None = None,
+    reference: FilePath | None = None,
 ) -> Alignment:
     """The alignment in a file. Where it holds several, `dataset` picks one, counting from 1.
 
     `type` is dna, protein, binary or morphology. By default it is what the file declares, or
-    else what its letters show.
+    else what its letters show. A VCF takes its constant sites from the FASTA file `reference`.
     """
     if not isinstance(path, str | os.PathLike):
-        return as_alignment(path, type=type)
+        return as_alignment(path, None, type, reference)
     if dataset is not None:
         dataset = whole_number("The data set", dataset, 1, MAX_REPLICATES)
     chosen, count = None, 0
-    for count, alignment in enumerate(islice(read_alignments(path, type=type), dataset), start=1):
+    datasets = read_alignments(path, type=type, reference=reference)
+    for count, alignment in enumerate(islice(datasets, dataset), start=1):
         if count == (dataset or 1):
             chosen = alignment
     with naming(path):
@@ -82,13 +114,19 @@ def read_alignment(
     return chosen
 
 
-def as_alignment(source: Any, dataset: int | None = None, type: str | None = None) -> Alignment:
+def as_alignment(
+    source: Any,
+    dataset: int | None = None,
+    type: str | None = None,
+    reference: FilePath | None = None,
+) -> Alignment:
     """Accept an Alignment, a path, a {name: sequence} dict, or Biopython's or DendroPy's."""
     type = _checked(type)
+    if isinstance(source, str | os.PathLike):
+        return read_alignment(source, dataset, type=type, reference=reference)
+    check_vcf_options(False, type, reference)
     if isinstance(source, Alignment):
         return source.read_as(type) if type and type != source.type else source
-    if isinstance(source, str | os.PathLike):
-        return read_alignment(source, dataset, type=type)
     if isinstance(source, Mapping):
         return Alignment.from_sequences(
             ((str(n), _letters(row)) for n, row in source.items()), type

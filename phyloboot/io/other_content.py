@@ -15,7 +15,6 @@ FORMATS = {
     r">?\S+[ \t]+[A-Z-]{10,}[ \t]*\n(?s:.*?)^//": (
         f"This is a .loci file of pyRAD or ipyrad, which phyloboot does not read. {EACH_LOCUS}"
     ),
-    r"##fileformat=VCF": "This is VCF, which phyloboot does not read. Convert it to FASTA.",
     r"@.*\n.*\n\+": "This is FASTQ: reads, not an alignment. Assemble and align them first.",
 }
 # The header, which some aligners leave out, or a first block. A track line may outrun the preview.
@@ -23,6 +22,14 @@ MAF = re.compile(
     r"\s*track\s.*\Z|(?:\s*(?:track\s|browser\s|#(?!#maf)).*)*+\s*"
     r"(?:##maf|a\b.*\s+s\s+\S+\s+\d+\s+\d+\s+[+-]\s)"
 )
+
+BCF = "BCF\x02"
+VCF = re.compile(rf"{BCF}|\s*(?:##fileformat=VCF|(?:##.*\s+)*+#CHROM\s)")
+
+
+def is_vcf(start: str) -> bool:
+    """Or BCF."""
+    return bool(VCF.match(start))
 
 
 def is_maf(start: str) -> bool:

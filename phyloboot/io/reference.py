@@ -7,7 +7,7 @@ from itertools import chain, dropwhile
 import numpy as np
 from numpy.typing import NDArray
 
-from phyloboot.alignments.alignment import encode
+from phyloboot.alignments.letters import encode
 from phyloboot.alphabets import DNA, Codes
 from phyloboot.errors import InputError, listing
 from phyloboot.io.text import FilePath, Previewed, naming, opened

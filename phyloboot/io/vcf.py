@@ -13,14 +13,13 @@ from phyloboot.alphabets import DNA, Codes
 from phyloboot.io.reference import Reference, count_bases
 from phyloboot.io.text import FilePath, Previewed
 from phyloboot.io.vcf_records import Vcf
-from phyloboot.io.vcf_records import is_vcf as is_vcf
 from phyloboot.limits import MAX_SITES, MAX_TAXA_TIMES_PATTERNS, check_limit, check_memory
 
 
-def read_vcf(path: FilePath, file: Previewed, reference: FilePath | None = None) -> Alignment:
+def read_vcf(file: Previewed, reference: FilePath | None = None) -> Alignment:
     """The SNPs in the file's order and, with a `reference`, its other positions after them.
 
-    Only `file` is read: htslib would take some paths for URLs, and a pipe opens only once.
+    It takes no path: htslib would read some as URLs, and a pipe opens only once.
     """
     vcf = Vcf(file)
     table = SiteTable(vcf.samples)

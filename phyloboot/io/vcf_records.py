@@ -14,24 +14,14 @@ from phyloboot import _core
 from phyloboot.alignments.alignment import check_names
 from phyloboot.alphabets import DNA, Codes
 from phyloboot.errors import InputError
+from phyloboot.io.other_content import BCF
 from phyloboot.io.text import Previewed
 
-BCF = "BCF\x02"
-START = re.compile(rf"{BCF}|\s*(?:##fileformat=VCF|(?:##.*\s+)*+#CHROM\s)")
 COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
 CONTIG = re.compile(r"##contig=<(?=(?:.*,)?\s*ID=([^,>]+))(?=(?:.*,)?\s*length=(\d{1,18})\b)")
 BGZIP_START = re.compile(rb"\x1f\x8b\x08\x04.{8}BC", re.S)
 BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 BLOCK_BYTES = 2**19  # of codes: few enough for the cache, and enough to hide NumPy's overhead
-
-
-def is_vcf(file: Previewed) -> bool:
-    """Whether it is VCF or BCF."""
-    return starts_vcf(file.preview())
-
-
-def starts_vcf(start: str) -> bool:
-    return bool(START.match(start))
 
 
 class Tally(NamedTuple):

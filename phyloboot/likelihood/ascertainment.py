@@ -25,8 +25,8 @@ def constants_of(patterns: Patterns, kind: str) -> Constants:
         return Constants(codes, patterns.variable.astype(np.int32) - 1)
     # As in IQ-TREE, only the taxa with a single state count.
     single = np.isin(patterns.states, alphabet.state_codes)
-    masks = np.hstack([np.ones((n_taxa, 1), bool), single]).view(np.uint8)
-    distinct = Patterns.compress(patterns.taxa, masks ^ 1)  # sorted, so the full one comes first
+    lacking = np.hstack([np.zeros((n_taxa, 1), bool), ~single]).view(np.uint8)
+    distinct = Patterns.compress(patterns.taxa, lacking)  # sorted, so the zeros come first
     codes = np.where(distinct.states[:, :, None], alphabet.missing, alphabet.state_codes)
     varies = np.count_nonzero(patterns.state_counts, axis=1) > 1
     groups = np.where(varies, distinct.of_column[1:], -1).astype(np.int32)

@@ -97,7 +97,8 @@ class Chooser:
     def __init__(self, alignment: Alignment, topology: Topology, run: Run) -> None:
         self.alignment, self.topology, self.run = alignment, topology, run
         self.price = _price(alignment)
-        self.matrices, self.kinds = run.menu or (matrices_for(alignment), None)
+        self.matrices = run.menu[0] if run.menu else matrices_for(alignment)
+        self.kinds = run.menu[1] if run.menu else None
         self.trials: dict[tuple[str, str], Trial] = {}
         self.best, self.best_bic = (self.matrices[0], "+G"), math.inf
 

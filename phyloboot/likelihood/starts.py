@@ -26,7 +26,7 @@ CHEAP = 6000
 # The kinds of cold start, most promising first: the rate of transitions, and a factor on the
 # lengths. Each kind of rate variation has its own value for each of them.
 START_KAPPAS, START_STRETCHES = (3.0, 3.0, 10.0, 1.0), np.array([1.0, 1.5, 3.0, 0.4])
-# Where all sites vary because the others were removed, their share says nothing of the tree's length.
+# Where all sites vary because the others were removed, their share does not show the tree's length.
 ASCERTAINED_LENGTH = 0.3
 # A longer branch is no place to start from: the likelihood may be flat there.
 LONGEST_START = 3.0

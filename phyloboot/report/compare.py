@@ -69,7 +69,7 @@ def _blocks(result: Comparison) -> Iterator[Block]:
     yield from _stability(result)
     yield from model_blocks(result)
     yield Heading("Run")
-    yield f"{len(result.taxa)} taxa, {result.n_sites:,} sites"
+    yield f"{len(result.taxa)} taxa, {methods.sites_of(result)}"
     yield f"{result.replicates:,} resamples without refitting, seed {result.seed}"
 
 
@@ -139,7 +139,10 @@ def _stability(result: Comparison) -> Iterator[Block]:
     if _closest(result, BOUND):
         yield "The stated model is the best tree as fitted, on columns without gaps."
     else:
-        yield "No stated-model bound: it needs up to 8 taxa, no tie, and no tip of length 0."
+        yield (
+            "No stated-model bound: it needs up to 8 taxa (3 of protein), no tie, and no tip of "
+            "length 0."
+        )
     if guaranteed := _closest(result, GUARANTEE):
         first = guaranteed[0]
         yield (

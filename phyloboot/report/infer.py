@@ -126,7 +126,7 @@ def _blocks(result: Result) -> Iterator[Block]:
         yield from _candidates(result)
     yield from model_blocks(result)
     yield Heading("Run")
-    yield f"{len(result.taxa)} taxa, {result.n_sites:,} sites, lnL {result.log_likelihood:.4f}"
+    yield f"{len(result.taxa)} taxa, {methods.sites_of(result)}, lnL {result.log_likelihood:.4f}"
     redone = "lengths and model refitted"
     if result.candidates == "searched":
         redone = f"tree searched, {redone}"

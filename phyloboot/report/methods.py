@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from phyloboot.inference.result import Result
-from phyloboot.models.model import Model
+from phyloboot.models import proteins
+from phyloboot.models.rates import parse_term
 from phyloboot.report.page import counted, in_words
 
 REFERENCES = {
@@ -24,6 +27,8 @@ REFERENCES = {
     "in Hominoidea. J Mol Evol 29:170-179.",
     "Lemoine et al. 2018": "Lemoine F, et al. (2018). Renewing Felsenstein's phylogenetic "
     "bootstrap in the era of big data. Nature 556:452-456.",
+    "Lewis 2001": "Lewis PO (2001). A likelihood approach to estimating phylogeny from discrete "
+    "morphological character data. Syst Biol 50:913-925.",
     "Mariadassou 2007": "Mariadassou (2007), on the stability of a tree without a bootstrap.",
     "Schwarz 1978": "Schwarz G (1978). Estimating the dimension of a model. Ann Stat 6:461-464.",
     "Shimodaira & Hasegawa 1999": "Shimodaira H, Hasegawa M (1999). Multiple comparisons of "
@@ -34,17 +39,41 @@ REFERENCES = {
     "simple method to visualize phylogenetic content of a sequence alignment. PNAS 94:6815-6819.",
     "Yang 1994": "Yang Z (1994). Maximum likelihood phylogenetic estimation from DNA sequences "
     "with variable rates over sites: approximate methods. J Mol Evol 39:306-314.",
+    "Yang 1995": "Yang Z (1995). A space-time process model for the evolution of DNA sequences. "
+    "Genetics 139:993-1005.",
 }
 
 
 def references_in(text: str) -> list[str]:
-    return [reference for citation, reference in REFERENCES.items() if citation in text]
+    cited = (reference for citation, reference in REFERENCES.items() if citation in text)
+    return sorted({*cited, *_protein_references(text)})
+
+
+def _protein_references(text: str) -> list[str]:
+    """Of the matrices and mixtures in the model that the text is, or is `under`."""
+    terms = re.sub(r"(?s).*? under ", "", text, count=1).split(" ")[0].rstrip(",.").split("+")
+    return [
+        *(proteins.matrix(name).citation for name in terms if name in proteins.MATRICES),
+        *(proteins.mixture(name).citation for name in terms if name in proteins.MIXTURES),
+    ]
+
+
+def _cited(reference: str) -> str:
+    authors, year = re.split(r" \((\d{4})\)", reference)[:2]
+    names = [author.rpartition(" ")[0] for author in authors.split(", ")]
+    return f"{names[0]} et al. {year}" if len(names) > 2 else f"{' & '.join(names)} {year}"
 
 
 def fitting(model: str, options: dict[str, object], where: str = "") -> Iterator[str]:
     """`options` are those of the provenance. `where` says what data chose the model."""
-    details = "".join(term.methods for term in Model.parse(model).variation)
+    # The model is not parsed whole, as a user's matrix may no longer be in its file.
+    terms = [parse_term(name, None) for name in re.findall(r"\+([GR]\d+)\b", model)]
+    details = "".join(term.methods for term in terms if term)
+    if sources := "; ".join(map(_cited, _protein_references(model))):
+        details = f" ({sources}){details}"
     yield f"Trees were fitted by maximum likelihood (Felsenstein 1981) under {model}{details}."
+    if "+ASC" in model:
+        yield "The likelihood was conditioned on each site's being variable (Lewis 2001)."
     if options["model"] == "auto":
         yield f"That model had the lowest BIC (Schwarz 1978){where}."
     if options["complete_sites"]:
@@ -71,8 +100,19 @@ def choosing(candidates: str, count: int, clock: bool) -> Iterator[str]:
     }[candidates]
 
 
+def sites_of(result: Any) -> str:
+    """Like "500 sites of protein", for a result with `n_sites`, `type` and `n_states`."""
+    return f"{counted(result.n_sites, 'site')} of {data_of(result)}"
+
+
+def data_of(result: Any) -> str:
+    if result.type == "morphology":
+        return f"morphology with {result.n_states} states"
+    return {"dna": "DNA", "binary": "binary data"}.get(result.type, result.type)
+
+
 def best_tree(result: Result) -> Iterator[str]:
-    yield f"The alignment had {len(result.taxa):,} taxa and {counted(result.n_sites, 'site')}."
+    yield f"The alignment had {len(result.taxa):,} taxa and {sites_of(result)}."
     yield from leaving_out(result.left_out)
     yield from fitting(result.model, result.provenance["options"])
     yield from choosing(result.candidates, len(result.trees), result.clock)

@@ -78,7 +78,7 @@ def _blocks(result: QuartetResult) -> Iterator[Block]:
     ranked = sorted(result.by_taxon.items(), key=lambda pair: sum(pair[1][:3]) / sum(pair[1]))
     yield Table(("resolved", "partly", "unresolved", ""), [(*_shares(x), n) for n, x in ranked])
     yield Heading("Run")
-    yield f"{result.fitted_model}, seed {result.seed}"
+    yield f"{methods.sites_of(result)}, {result.fitted_model}, seed {result.seed}"
 
 
 def _methods(result: QuartetResult) -> Iterator[str]:
@@ -88,7 +88,7 @@ def _methods(result: QuartetResult) -> Iterator[str]:
     groups = " with a taxon from each of four groups" if result.groups else ""
     yield (
         f"Likelihood mapping (Strimmer & von Haeseler 1997) used {chosen} the quartets{groups} "
-        f"({result.n_possible:,}), from {len(result.taxa):,} taxa and {result.n_sites:,} sites."
+        f"({result.n_possible:,}), from {len(result.taxa):,} taxa and {methods.sites_of(result)}."
     )
     yield from methods.leaving_out(result.left_out)
     yield from methods.fitting(result.model, result.provenance["options"])

@@ -76,7 +76,8 @@ def _blocks(result: ScanResult) -> Iterator[Block]:
             f"±{test['se']:.3f}, by a jackknife over {test['n_blocks']} blocks of loci."
         )
     yield Heading("Run")
-    yield f"{result.replicates:,} replicates for each locus, seed {result.seed}"
+    kind = methods.data_of(result)
+    yield f"{result.replicates:,} replicates for each locus of {kind}, seed {result.seed}"
 
 
 def _methods(result: ScanResult) -> Iterator[str]:

@@ -12,43 +12,57 @@ from libc.stdint cimport int8_t
 from libc.string cimport memcmp, strcmp
 from posix.types cimport off_t
 
-cdef extern from *:
-    """
-    /* The leading fields of htslib's structs (vcf.h, hfile.h), as they are from version 1.10. */
-    typedef struct { size_t length, room; char *text; } kstring_t;
-    typedef struct {
-        int64_t pos, rlen; int32_t rid; float qual;
-        uint32_t n_info:16, n_allele:16, n_fmt:8, n_sample:24;
-        kstring_t shared, indiv;
-        int allocated[6], n_flt, *flt; char *id, *als, **allele;
-    } bcf1_t;
-    typedef struct { int id, n, size, type; uint8_t *p; } bcf_fmt_t;
-    typedef struct { const char *key; const uint64_t *info; } bcf_idpair_t;
-    typedef struct { int32_t n[3]; bcf_idpair_t *id[3]; } bcf_hdr_t;
-    /* An hFILE, with room for its other fields, and then the object that it reads for. */
-    typedef struct { char *buffer[4]; const void *backend; char rest[128]; void *owner; } hFILE;
-    """
-    ctypedef struct kstring_t:
-        size_t length, room
-        char* text
-    ctypedef struct bcf1_t:
-        int64_t pos
-        int32_t rid
-        int n_allele, n_sample, n_flt
-        int* flt
-        char** allele
-    ctypedef struct bcf_fmt_t:
-        int n, type
-        uint8_t* p
-    ctypedef struct bcf_idpair_t:
-        const char* key
-        const uint64_t* info
-    ctypedef struct bcf_hdr_t:
-        int32_t n[3]
-        bcf_idpair_t* id[3]
-    ctypedef struct hFILE:
-        const void* backend
-        void* owner
+# The leading fields of htslib's structs (vcf.h, hfile.h), as they are from its version 1.10.
+# pyproject.toml allows only those versions of pysam that they have been tested with.
+
+cdef struct kstring_t:
+    size_t length, room
+    char* text
+
+
+cdef struct bcf1_t:
+    int64_t pos, rlen
+    int32_t rid
+    float qual
+    uint32_t infos_and_alleles, formats_and_samples  # their numbers, as bit fields
+    kstring_t shared, indiv
+    int[6] allocated
+    int n_flt
+    int* flt
+    char* id
+    char* als
+    char** allele
+
+
+cdef inline int count_alleles(const bcf1_t* record) noexcept:
+    return record.infos_and_alleles >> 16
+
+
+cdef inline int count_samples(const bcf1_t* record) noexcept:
+    return record.formats_and_samples >> 8
+
+
+cdef struct bcf_fmt_t:
+    int id, n, size, type
+    uint8_t* p
+
+
+cdef struct bcf_idpair_t:
+    const char* key
+    const uint64_t* info
+
+
+cdef struct bcf_hdr_t:
+    int32_t n[3]
+    bcf_idpair_t* id[3]
+
+
+cdef struct hFILE:
+    char* buffer[4]
+    const void* backend
+    char[128] rest  # room for its other fields
+    void* owner  # ours: the object that it reads for
+
 
 cdef enum:
     BCF_DT_CTG = 1
@@ -251,7 +265,7 @@ cdef class BcfRecords(Records):
             raise self.error
         if status == -1:
             return False
-        if status or record.n_sample not in (0, self.header.n[BCF_DT_SAMPLE]):
+        if status or count_samples(record) not in (0, self.header.n[BCF_DT_SAMPLE]):
             raise InputError(
                 f"Cannot read record {self.count:,} of this BCF. The file is damaged or cut "
                 "short: copy it again.")

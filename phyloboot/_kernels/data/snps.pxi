@@ -111,10 +111,10 @@ cdef class Snps:
         cdef uint8_t code
         if self.records.htslib.bcf_unpack(record, BCF_UN_STR_AND_FLT):
             raise MemoryError()
-        if not 2 <= record.n_allele <= MOST_ALLELES:
+        if not 2 <= count_alleles(record) <= MOST_ALLELES:
             return NOT_A_SNP
         candidate.is_snp = False
-        for allele in range(record.n_allele):
+        for allele in range(count_alleles(record)):
             code = candidate.codes[allele] = self.code_of(record.allele[allele], allele == 0)
             if not code:
                 return NOT_A_SNP
@@ -122,7 +122,7 @@ cdef class Snps:
         if record.n_flt > 1 or (record.n_flt == 1 and record.flt[0] != BCF_PASS):
             return FILTERED if candidate.is_snp else NOT_A_SNP
         cdef bcf_fmt_t* field = self.records.htslib.bcf_get_fmt(self.records.header, record, b"GT")
-        if not (field != NULL and record.n_sample > 0 and field.n > 0
+        if not (field != NULL and count_samples(record) > 0 and field.n > 0
                 and BCF_BT_INT8 <= field.type <= BCF_BT_INT32):
             return NO_GENOTYPES if candidate.is_snp else NOT_A_SNP
         if field.type != BCF_BT_INT8:
@@ -183,7 +183,7 @@ cdef class Snps:
         for place in range(size):
             code = ANY_BASE if is_dot(genotypes[place]) else NO_SUCH_ALLELE
             codes[place] = 0 if genotypes[place] == GT_PADDING else code
-        for allele in range(candidate.record.n_allele):
+        for allele in range(count_alleles(candidate.record)):
             code, stored = candidate.codes[allele], 2 * (allele + 1) + 1
             for place in range(size):
                 codes[place] = code if <uint8_t>(genotypes[place] | 1) == stored else codes[place]
