@@ -24,13 +24,14 @@ cdef inline void transmit(
     """Carry conditional likelihoods along a branch; by reversibility, in either direction."""
     cdef vec mean, decay
     cdef int i
+    if step == GENERAL:
+        combination(near, <strip*>transition.columns, far)
+        return
     if step == EQUAL_INPUT:
         decay = transition.decay[1]
         mean = over_states(pi, near)
     for i in range(STRIPS):
-        if step == GENERAL:
-            far[i] = combination(near, <strip*>transition.columns, i)
-        elif step == EQUAL_INPUT:
+        if step == EQUAL_INPUT:
             far[i] = near[i] * (decay + 1.0) - decay * mean
         else:
             far[i] = near[i]
@@ -140,7 +141,7 @@ cdef inline vec send_slots_down(
     cdef strip[STRIPS] below, outside, arrived
     cdef strip left_message, right_message
     cdef vec mean
-    cdef int i, j
+    cdef int i
     if not tip:
         left_shift = STRIPS * outside_shift(fit, fit.program.nodes + node.left)
         right_shift = STRIPS * outside_shift(fit, fit.program.nodes + node.right)
@@ -157,9 +158,7 @@ cdef inline vec send_slots_down(
             for i in range(STRIPS):
                 products[i] += outside[i] * (below[i] - mean)
         elif step == GENERAL:
-            for i in range(STATES):
-                for j in range(STRIPS):
-                    products[i * STRIPS + j] += below[j] * for_row(outside, i)
+            add_outer_product(outside, below, products)
         if not tip:
             # Each child's outside is its parent's, times its sibling's message.
             transmit(step, transition, pi, outside, arrived)

@@ -200,8 +200,9 @@ cdef inline void set_transition(
 ) noexcept nogil:
     """P = I + sum of (exp(eigenvalue time) - 1) right left', which is exact near time 0."""
     cdef strip[STATES][STRIPS] scaled
-    cdef strip entry
-    cdef int i, j, k
+    cdef strip[STRIPS] entries
+    cdef strip factor
+    cdef int place, turn, i, k
     if LANES > 1 and q.equal_input:
         transition.decay[1] = first_of(exponentials_minus_one(repeated(q.eigenvalues[1] * time)))
         return
@@ -209,14 +210,19 @@ cdef inline void set_transition(
     for k in range(1, STATES):
         for i in range(STRIPS):
             scaled[k][i] = strips(q.left[k])[i] * transition.decay[k]
-    for j in range(STATES):
-        for i in range(STRIPS):
-            entry = strips(q.right[1])[i] * for_row(scaled[1], j)
+    for place in range(STRIPS):
+        for turn in range(STRIP):
+            factor = exchanged(scaled[1][place], turn)
+            for i in range(STRIPS):
+                entries[i] = strips(q.right[1])[i] * factor
             for k in range(2, STATES):
-                entry += strips(q.right[k])[i] * for_row(scaled[k], j)
-            if j == i * STRIP:  # the diagonal
-                entry += 1.0
-            strips(transition.columns[j])[i] = strip_larger(entry, strip_of(0.0))
+                factor = exchanged(scaled[k][place], turn)
+                for i in range(STRIPS):
+                    entries[i] += strips(q.right[k])[i] * factor
+            for i in range(STRIPS):
+                strips(transition.columns[place * STRIP + turn])[i] = strip_larger(
+                    entries[i] + 1.0 if i == place and turn == 0 else entries[i],  # the diagonal
+                    strip_of(0.0))
 
 
 cdef inline vec absorb_products(
@@ -227,25 +233,25 @@ cdef inline vec absorb_products(
     products[i][j] is the sum over slots of outside[i] below[j], and is skewed.
     """
     cdef const vec* decay = &transition.decay[0]
-    cdef strip[STRIPS] half
+    cdef strip[STRIPS] half, whole
     cdef strip others, divided
     cdef vec slope = splat(0.0)
     cdef int k, m
     for k in range(STATES):
         if k == 0 and not q.is_free:
             continue
-        for m in range(STRIPS):
-            half[m] = combination(strips(q.left[k]), products, m)
+        combination(strips(q.left[k]), products, half)
         if k:
             slope += q.eigenvalues[k] * (decay[k] + 1.0) * over_states(half, strips(q.left[k]))
         if not q.is_free:
             continue
+        combination(half, <strip*>q.left_by_state, whole)
         # Rows of Q sum to 0 whatever the parameters, so column 0 of the slopes is never used.
         for m in range(1 // STRIP, STRIPS):
             others = strips(decay)[m]
             divided = (decay[k] - others) * strips(q.inverse_gaps[k])[m] + (
                 time * (1.0 + 0.5 * (decay[k] + others)) * strips(q.coincide[k])[m])
-            strips(q.slopes[k])[m] += divided * combination(half, <strip*>q.left_by_state, m)
+            strips(q.slopes[k])[m] += divided * whole[m]
     return slope
 
 

@@ -10,8 +10,8 @@ cdef struct Screen:
     fvec* weights
     fvec* tips  # [tip][block][state]
     fvec* priors  # [class][state]: weight times frequency
-    fvec* matrices  # [class][from][to], of the branch in hand
-    fvec* eigenvectors  # [class][k][state]
+    fentry* matrices  # [class][to][from], of the branch in hand
+    fentry* eigenvectors  # [class][state][k]
     fvec* table  # [block][the likelihood at length 0, then a term for each class and eigenvalue]
     fvec* factors  # for each of those terms: in the likelihood, and in its first two derivatives
 
@@ -36,8 +36,8 @@ cdef void* open_screen(
     screen.weights = claim_singles(arena, screen.n_blocks)
     screen.tips = claim_singles(arena, part.program.n_taxa * screen.n_blocks * STATES)
     screen.priors = claim_singles(arena, n_classes * STATES)
-    screen.matrices = claim_singles(arena, n_classes * STATES * STATES)
-    screen.eigenvectors = claim_singles(arena, n_classes * STATES * STATES)
+    screen.matrices = <fentry*>claim(arena, n_classes * STATES * STATES * sizeof(fentry))
+    screen.eigenvectors = <fentry*>claim(arena, n_classes * STATES * STATES * sizeof(fentry))
     screen.table = claim_singles(arena, screen.n_blocks * n_classes * STATES)
     screen.factors = claim_singles(arena, 3 * n_classes * STATES)
     if arena.memory:
@@ -64,7 +64,7 @@ cdef void load_model(Screen* screen, const Part* part, const Batch* batch) noexc
             screen.priors[k * STATES + i] = single(
                 classes[k].weight * classes[k].matrix.frequencies[i])
             for m in range(STATES):
-                screen.eigenvectors[(k * STATES + m) * STATES + i] = single(
+                screen.eigenvectors[(k * STATES + i) * STATES + m] = entry_of(
                     classes[k].matrix.left[m][i])
 
 
@@ -107,22 +107,26 @@ cdef inline void next_block(Reader* reader) noexcept nogil:
     reader.second += reader.block_step
 
 
-cdef inline fvec weigh(const fvec* factors, const fvec* values) noexcept nogil:
-    cdef fvec total = factors[0] * values[0]
-    cdef int i
-    for i in range(1, STATES):
-        total += factors[i] * values[i]
-    return total
+cdef inline void combine(const fentry* rows, const fvec* values, fvec* out) noexcept nogil:
+    """The sum of a square matrix's rows, each times its value."""
+    cdef fvec[TILE] sums
+    cdef int tile, row, i
+    for tile in range(STATES // TILE):
+        for i in range(TILE):
+            sums[i] = rows[TILE * tile + i] * values[0]
+        for row in range(1, STATES):
+            for i in range(TILE):
+                sums[i] += rows[row * STATES + TILE * tile + i] * values[row]
+        for i in range(TILE):
+            out[TILE * tile + i] = sums[i]
 
 
 cdef inline fvec add_up(const fvec* values) noexcept nogil:
     cdef fvec even = values[0], odd = values[1]  # apart, so that fewer additions wait
     cdef int i
-    for i in range(2, STATES):
-        if i % 2:
-            odd += values[i]
-        else:
-            even += values[i]
+    for i in range(1, STATES // 2):
+        even += values[2 * i]
+        odd += values[2 * i + 1]
     return even + odd
 
 
@@ -131,13 +135,17 @@ cdef double screen_send(void* state, const Side* side, double length, fvec* out)
     cdef Screen* screen = <Screen*>state
     cdef const SiteClass* classes = screen.model.classes
     cdef Transition transition
-    cdef Py_ssize_t k, i, j
+    cdef fentry* entries = screen.matrices
+    cdef const vec* row
+    cdef Py_ssize_t k, i, j, turn
     for k in range(screen.n_classes):
         set_transition(classes[k].matrix, classes[k].rate * length, &transition)
-        for i in range(STATES):
-            for j in range(STATES):
-                screen.matrices[(k * STATES + i) * STATES + j] = single(
-                    transition.columns[skewed(j, i)][i])
+        for j in range(STATES):
+            for turn in range(STRIP):
+                row = transition.columns[skewed(j, turn)]
+                for i in range(STRIPS):
+                    entries[STRIP * i + turn] = entry_of(row[STRIP * i + turn])
+            entries += STATES
     if side.first == NULL:
         send_tip(screen, reader_of(screen, side).first, out + screen.offset)
         return 0.0
@@ -145,21 +153,20 @@ cdef double screen_send(void* state, const Side* side, double length, fvec* out)
 
 
 cdef inline void send_tip(const Screen* screen, const fvec* tip, fvec* out) noexcept nogil:
-    cdef const fvec* matrices = screen.matrices
+    cdef const fentry* matrices = screen.matrices
     cdef Py_ssize_t n_classes = screen.n_classes, k, i, _
     cdef fvec[STATES] below
     for _ in range(screen.n_blocks):
         for i in range(STATES):
             below[i] = tip[i]
         for k in range(n_classes):
-            for i in range(STATES):
-                out[k * STATES + i] = weigh(matrices + (k * STATES + i) * STATES, below)
+            combine(matrices + k * STATES * STATES, below, out + k * STATES)
         tip += STATES
         out += n_classes * STATES
 
 
 cdef inline double send_product(const Screen* screen, Reader reader, fvec* out) noexcept nogil:
-    cdef const fvec* matrices = screen.matrices
+    cdef const fentry* matrices = screen.matrices
     cdef Py_ssize_t n_classes = screen.n_classes, block, k, i
     cdef fvec[STATES] below
     cdef fvec size, shift
@@ -168,8 +175,7 @@ cdef inline double send_product(const Screen* screen, Reader reader, fvec* out) 
         size = single(1e-36)
         for k in range(n_classes):
             read_class(&reader, k, below)
-            for i in range(STATES):
-                out[k * STATES + i] = weigh(matrices + (k * STATES + i) * STATES, below)
+            combine(matrices + k * STATES * STATES, below, out + k * STATES)
             size += add_up(below)
         if any_below(size, 1e-5):
             shift = single_exponent(size)
@@ -216,8 +222,7 @@ cdef void screen_tabulate(void* state, const Side* one, const Side* other) noexc
     cdef const Screen* screen = <Screen*>state
     cdef Reader near = reader_of(screen, one), far = reader_of(screen, other)
     cdef Py_ssize_t n_classes = screen.n_classes, k, i, m, _
-    cdef const fvec* vector
-    cdef fvec[STATES] a, b, at_zero
+    cdef fvec[STATES] a, b, at_zero, a_terms, b_terms
     cdef fvec total
     cdef fvec* row = screen.table
     for _ in range(screen.n_blocks):
@@ -228,9 +233,10 @@ cdef void screen_tabulate(void* state, const Side* one, const Side* other) noexc
             for i in range(STATES):
                 at_zero[i] = a[i] * b[i] * screen.priors[k * STATES + i]
             total += add_up(at_zero)
+            combine(screen.eigenvectors + k * STATES * STATES, a, a_terms)
+            combine(screen.eigenvectors + k * STATES * STATES, b, b_terms)
             for m in range(1, STATES):
-                vector = screen.eigenvectors + (k * STATES + m) * STATES
-                row[(STATES - 1) * k + m] = weigh(vector, a) * weigh(vector, b)
+                row[(STATES - 1) * k + m] = a_terms[m] * b_terms[m]
         row[0] = total
         row += (STATES - 1) * n_classes + 1
         next_block(&near)

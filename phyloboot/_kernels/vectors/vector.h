@@ -138,6 +138,15 @@ typedef int fvec_bits __attribute__((vector_size(8 * WIDTH)));
 typedef float half_fvec __attribute__((vector_size(4 * WIDTH)));
 
 static inline fvec single(double x) { return (float)x - (fvec){0}; }
+/* An entry of a matrix that multiplies every lane. A small matrix is quickest with each entry
+   repeated in a whole vector. A large one would then overflow the first cache. */
+#if STATES == 4
+typedef fvec fentry;
+static inline fentry entry_of(double x) { return single(x); }
+#else
+typedef float fentry;
+static inline fentry entry_of(double x) { return (float)x; }
+#endif
 static inline wide no_sums(void) { return (wide){0}; }
 static inline int any_below(fvec a, float limit) {
     wide_mask below = (wide_mask)(a < limit);

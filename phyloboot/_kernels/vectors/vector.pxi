@@ -39,6 +39,8 @@ cdef extern from "vectors/vector.h" nogil:
     ctypedef float fvec
     ctypedef double wide
     fvec single(double x)
+    ctypedef float fentry
+    fentry entry_of(double x)
     wide no_sums()
     bint any_below(fvec a, float limit)
     fvec single_exponent(fvec a)
@@ -51,6 +53,7 @@ cdef extern from *:
     enum:
         STRIPS "(STATES / STRIP)"  # in the numbers of all states
         PAIRS "(STATES * (STATES - 1) / 2)"
+        TILE "(STATES == 4 ? 4 : STATES == 20 ? 10 : 8)"  # sums that stay in registers together
         PATTERNS_PER_BLOCK "(2 * WIDTH)"
     const double LN_2 "0.6931471805599453"
 
@@ -96,18 +99,35 @@ cdef inline Py_ssize_t skewed(Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     return row ^ (column & (STRIP - 1))
 
 
-cdef inline strip for_row(const strip* vector, int row) noexcept nogil:
-    """The entries of a vector that belong to this row of a skewed matrix."""
-    return exchanged(vector[row // STRIP], row % STRIP)
+# The loops over rows go strip by strip, and within each by `turn`. The compiler unrolls that inner
+# loop however many states there are, and so knows which entries to exchange.
+
+cdef inline void combination(const strip* factors, const strip* rows, strip* out) noexcept nogil:
+    """The sum of a skewed matrix's rows, each times its factor."""
+    cdef strip[STRIPS] sums
+    cdef strip factor
+    cdef int place, turn, i
+    for i in range(STRIPS):
+        sums[i] = rows[i] * factors[0]
+    for place in range(STRIPS):
+        for turn in range(STRIP):
+            if place or turn:
+                factor = exchanged(factors[place], turn)
+                for i in range(STRIPS):
+                    sums[i] += rows[(place * STRIP + turn) * STRIPS + i] * factor
+    for i in range(STRIPS):
+        out[i] = sums[i]
 
 
-cdef inline strip combination(const strip* factors, const strip* rows, int place) noexcept nogil:
-    """One strip of the sum of a skewed matrix's rows, each times its factor."""
-    cdef strip total = rows[place] * for_row(factors, 0)
-    cdef int row
-    for row in range(1, STATES):
-        total += rows[row * STRIPS + place] * for_row(factors, row)
-    return total
+cdef inline void add_outer_product(const strip* a, const strip* b, strip* matrix) noexcept nogil:
+    """Add a[row] b[column] to each entry of a skewed matrix."""
+    cdef strip factor
+    cdef int place, turn, i
+    for place in range(STRIPS):
+        for turn in range(STRIP):
+            factor = exchanged(a[place], turn)
+            for i in range(STRIPS):
+                matrix[(place * STRIP + turn) * STRIPS + i] += b[i] * factor
 
 
 cdef inline double total_of(wide sums) noexcept nogil:
