@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 import phyloboot
 from phyloboot import _core
 from phyloboot.likelihood.likelihood import Likelihood
-from phyloboot.likelihood.starts import best_optima, cold_starts, refit, warm_start
+from phyloboot.likelihood.start_points import cold_starts, warm_start
+from phyloboot.likelihood.starts import best_optima, refit
 
 
 class Case(NamedTuple):

@@ -18,7 +18,7 @@ from phyloboot.arrays import Array
 from phyloboot.comparison.posterior import posteriors
 from phyloboot.inference.result import percent
 from phyloboot.likelihood.likelihood import Likelihood
-from phyloboot.likelihood.starts import LONGEST_START
+from phyloboot.likelihood.start_points import LONGEST_START
 from phyloboot.models.model import Model
 from phyloboot.models.parameters import site_classes
 from phyloboot.records import Record

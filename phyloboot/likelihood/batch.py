@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from phyloboot.alignments.patterns import Patterns
 from phyloboot.arrays import Array
 from phyloboot.likelihood.likelihood import Likelihood, Optima
-from phyloboot.likelihood.starts import WarmStart, best_optima, guide_from, refit
+from phyloboot.likelihood.start_points import WarmStart, guide_from
+from phyloboot.likelihood.starts import best_optima, refit
 from phyloboot.models.model import Model
 from phyloboot.theory.selection import winning_shares
 from phyloboot.trees.topology import Topology

@@ -36,6 +36,14 @@ def covariances_and_scores(
             place = slice(part.values.start + group.start, part.values.start + group.stop)
             total = scales[:, place] / np.linalg.norm(scales[:, place], axis=1, keepdims=True)
             curvature[:, place, place] += total[:, :, None] * total[:, None, :]
+    if (rates := likelihood.parts[0].layout.unscaled) is not None:
+        # Nor does it count if the tree shrinks as all rates grow.
+        trade = np.zeros_like(points)
+        trade[:, likelihood.tree_scale] = -1
+        trade[:, likelihood.parts[0].values][:, rates] = 1
+        trade *= points / scales
+        trade /= np.linalg.norm(trade, axis=1, keepdims=True)
+        curvature += trade[:, :, None] * trade[:, None, :]
     values, vectors = np.linalg.eigh(curvature)
     vectors *= scales[:, :, None] / np.sqrt(np.maximum(abs(values), LEAST_CURVATURE))[:, None, :]
     covariances = (vectors @ vectors.swapaxes(1, 2)).reshape(n_rows, n * n)

@@ -76,8 +76,9 @@ def clade_name(clade: int, taxa: Sequence[str]) -> str:
 def saturated_branches(likelihood: Likelihood, optima: Optima, weights: Array) -> NDArray[np.bool_]:
     """(rows, branches): those that are very long, or long and fit about as well at the bound."""
     lengths = likelihood.branch_lengths(optima.parameters)
-    saturated = lengths >= SATURATED_LENGTH
-    if (is_doubtful := (lengths > ROUGH_LENGTH) & ~saturated).any():
+    typical = likelihood.typical_lengths(optima.parameters)
+    saturated = typical >= SATURATED_LENGTH
+    if (is_doubtful := (typical > ROUGH_LENGTH) & ~saturated).any():
         rows, branches = np.nonzero(is_doubtful)
         model_values = optima.parameters[rows, likelihood.n_tree_parameters :]
         points = np.hstack([lengths[rows], model_values])

@@ -26,6 +26,8 @@ from phyloboot.trees.topology import Topology
 MAX_LENGTH = 50.0
 # A likelihood of lower cost needs too little memory to be worth a check.
 SMALL = 6000
+# The mean of the sites' rates once they are capped at 1, under gamma rates with an alpha near 1.
+USUAL_CAPPED_RATE = 0.65
 
 
 class Part(NamedTuple):
@@ -116,7 +118,10 @@ class Likelihood:
         self.parts: list[Part] = []
         compiled, n_columns, n_values = [], 0, self.n_tree_parameters
         for table, its_model in ((patterns, model), *more_parts):
-            layout, alphabet = layout_of(its_model), table.alphabet
+            layout, alphabet = (
+                layout_of(its_model, fixed is None and not more_parts),
+                table.alphabet,
+            )
             if alphabet.states != its_model.family.alphabet.states:
                 raise InputError(f"{its_model} is no model for {alphabet.description}.")
             check_limit(table.states.size, MAX_TAXA_TIMES_PATTERNS, "taxa times site patterns")
@@ -217,7 +222,24 @@ class Likelihood:
             goal=goal,
             alone=alone,
         )
+        if self.parts[0].layout.unscaled:
+            self._rescale(found[0])
         return Optima(*found)
+
+    @property
+    def tree_scale(self) -> slice:
+        """The parameters that are in substitutions per site."""
+        return slice(
+            self.n_tree_parameters - 1 if self.topology.rooted else 0, self.n_tree_parameters
+        )
+
+    def _rescale(self, parameters: Array) -> None:
+        """Give free rates their mean of 1 again, and the tree what that takes from them."""
+        layout, values = self.parts[0].layout, parameters[:, self.parts[0].values]
+        means = layout.mean_rates(values)[:, None]
+        values[:, layout.unscaled] /= means
+        parameters[:, self.tree_scale] *= means
+        np.clip(parameters, self.lower, self.upper, out=parameters)
 
     def rearrange(
         self,
@@ -263,6 +285,15 @@ class Likelihood:
             return parameters[..., : self.n_tree_parameters]
         rows = np.ascontiguousarray(parameters).reshape(-1, parameters.shape[-1])
         return self._compiled.branch_lengths(rows).reshape(*parameters.shape[:-1], -1)
+
+    def typical_lengths(self, parameters: Array) -> Array:
+        """For judging saturation. Under free rates a few sites may be so fast that they make up
+        most of every length, while the others have changed little."""
+        lengths, part = self.branch_lengths(parameters), self.parts[0]
+        if not part.layout.unscaled:
+            return lengths
+        capped = part.layout.mean_rates(np.minimum(parameters[..., part.values], 1))
+        return lengths * np.minimum(capped / USUAL_CAPPED_RATE, 1)[..., None]
 
     def of_row(self, weights: Array) -> Likelihood:
         """On tables of just the patterns that this row of weights has."""

@@ -18,13 +18,8 @@ from phyloboot.alignments.alignment import Alignment
 from phyloboot.arrays import Array
 from phyloboot.likelihood.fit import Fit, fit_topologies, likelihood_of, tied_for_best
 from phyloboot.likelihood.likelihood import Likelihood
-from phyloboot.likelihood.starts import (
-    DOUBT,
-    FIRST_ROUND_SLACK,
-    best_optima,
-    cold_starts,
-    starts_near,
-)
+from phyloboot.likelihood.start_points import cold_starts, starts_near
+from phyloboot.likelihood.starts import DOUBT, FIRST_ROUND_SLACK, best_optima
 from phyloboot.models.families import CODES, FAMILIES
 from phyloboot.models.model import Model
 from phyloboot.models.proteins import MATRICES

@@ -21,9 +21,13 @@ WEIGHT_RANGE = (1e-9, 1.0)
 
 class Layout:
     """The weights of the rate classes, those of the frequency classes, and then the free values of
-    each term of rate variation. Any of these may be empty."""
+    each term of rate variation. Any of these may be empty.
 
-    def __init__(self, model: Model) -> None:
+    Where the tree's lengths are this model's alone to scale, free rates need not keep a mean of 1
+    while they are fitted. They are then `unscaled`.
+    """
+
+    def __init__(self, model: Model, scales_tree: bool = False) -> None:
         family, is_fitted = model.family, model.frequency_source == "fitted"
         self.model = model
         self.rates = slice(0, len(family.rate_names) + 1 if model.rates is None else 0)
@@ -34,15 +38,19 @@ class Layout:
         self.ratio_groups = [
             each for each in (self.rates, self.frequencies) if each.stop > each.start
         ]
+        self.unscaled: slice | None = None
         for term in model.variation:
             n_classes, constants = term.for_kernel()
             count = len(term.free)
-            kernel_terms.append((term.letter, n_classes, self.size, count, constants))
+            letter = "U" if term.letter == "R" and count and scales_tree else term.letter
+            kernel_terms.append((letter, n_classes, self.size, count, constants))
             if count:
                 self._terms.append((term, slice(self.size, self.size + count)))
             self.ratio_groups += [
                 slice(self.size + each.start, self.size + each.stop) for each in term.ratio_groups
             ]
+            if letter == "U":
+                self.unscaled = self.ratio_groups.pop()
             self.size += count
         if model.profiles:  # invariable sites have no profile
             place = sum(term.letter != "I" for term in model.variation)
@@ -97,6 +105,11 @@ class Layout:
         for term, place in reversed(self._terms):
             found |= term.estimates(values[:, place])
         return found
+
+    def mean_rates(self, values: Array) -> Array:
+        """Of the unscaled rates, in rows of free values."""
+        weights = values[..., self.ratio_groups[-1]]
+        return (weights * values[..., self.unscaled]).sum(axis=-1) / weights.sum(axis=-1)
 
     def start_from(self, other: Layout, theirs: Array, usual: Array) -> Array:
         """The free values that are nearest to those of another model of the same data. Values

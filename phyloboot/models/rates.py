@@ -23,8 +23,9 @@ from phyloboot.models.braces import Values, braces, expect
 
 ALPHA_RANGE, FITTED_ALPHA_RANGE = (1e-3, 1e5), (0.005, 999.0)
 MOST_INVARIABLE = 1 - 1e-6
-# Of +R's weights, and of its rates, only the ratios count. Fits keep each within this range.
-FREE_RATE_RANGE = (1e-7, 1.0)
+# Fits keep +R's weights and rates within these. From a least rate above 0, a fit would creep on by
+# shrinking the tree and raising the other rates.
+FREE_WEIGHT_RANGE, FREE_RATE_RANGE = (1e-12, 1.0), (0.0, 1000.0)
 # The table of gamma rates has this many polynomials, of as many terms as the kernel reads.
 GAMMA_PIECES, GAMMA_TERMS = 32, 10
 
@@ -246,10 +247,10 @@ class FreeRates(Term):
         for alpha, thinning in ((0.7, 0.7), (5.0, 1.0), (0.3, 0.4), (0.7, 1.5)):
             weights.append(thinning ** np.linspace(0, min(count - 1, 4), count))
             rates.append(gamma_rates(alpha, count) + 0.01)
-        starts = np.hstack([x / np.sum(x, axis=1, keepdims=True) for x in (weights, rates)])
+        shares, speeds = _with_means_of_one(np.array(weights), np.array(rates))
         return [
-            FreeValue(*FREE_RATE_RANGE, tuple(start), skew=1 if place < count else 4)
-            for place, start in enumerate(starts.T.tolist())
+            *(FreeValue(*FREE_WEIGHT_RANGE, tuple(start), skew=1) for start in shares.T.tolist()),
+            *(FreeValue(*FREE_RATE_RANGE, tuple(start), skew=4) for start in speeds.T.tolist()),
         ]
 
     @property
@@ -270,7 +271,7 @@ class FreeRates(Term):
             rates = np.append(np.where(split, 0.6, 1) * rates, 1.4 * rates[split])
         else:
             return super().start_near(other, free)
-        return np.append(weights / weights.sum(), rates / rates.sum())
+        return np.append(*_with_means_of_one(weights, rates))
 
     def estimates(self, free: Array) -> dict[str, Array]:
         weights, rates = _with_means_of_one(*np.split(free, 2, axis=1))

@@ -12,7 +12,7 @@ from phyloboot.alignments.patterns import Patterns
 from phyloboot.arrays import Array
 from phyloboot.likelihood.fit import TreeFit
 from phyloboot.likelihood.likelihood import Likelihood, Rearranged
-from phyloboot.likelihood.starts import LONGEST_START, MARGIN, NARROW_MARGIN, cold_starts
+from phyloboot.likelihood.start_points import LONGEST_START, MARGIN, NARROW_MARGIN, cold_starts
 from phyloboot.models.model import Model
 from phyloboot.parallel import Workers
 from phyloboot.search import settings

@@ -8,7 +8,8 @@ import numpy as np
 
 from phyloboot.arrays import Array, distinct
 from phyloboot.likelihood.batch import Batch
-from phyloboot.likelihood.starts import batch_roughness, is_cheap
+from phyloboot.likelihood.start_points import is_cheap
+from phyloboot.likelihood.starts import batch_roughness
 from phyloboot.streams import KeyedStreams
 from phyloboot.support.race import Race, RowSampler
 

@@ -10,19 +10,16 @@ from numpy.typing import NDArray
 from phyloboot import _core
 from phyloboot.arrays import Array, distinct
 from phyloboot.likelihood.likelihood import Entrant, Likelihood, Optima, Standings, race
+from phyloboot.likelihood.start_points import cold_starts, is_cheap, lopsided_starts, warm_start
 from phyloboot.likelihood.starts import (
     FIRST_ROUND_SLACK,
     OTHER_OPTIMUM,
     TRIAL_REPLICATES,
     batch_roughness,
     best_finders,
-    cold_starts,
     contenders,
     doubt_of,
-    is_cheap,
-    lopsided_starts,
     trial_fits,
-    warm_start,
 )
 from phyloboot.streams import KeyedStreams
 

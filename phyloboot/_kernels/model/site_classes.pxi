@@ -12,6 +12,8 @@
 # R, of `size` classes: free rates.
 #     Its parameters, or its constants, are the weights and then the rates. Of each, only the
 #     ratios count.
+# U: the same, but the rates are taken as they are, whatever their mean. A fast class can then speed
+#     up without every length's having to follow, which would be a long and bent ridge.
 # C: a mixture of `size` profiles, each of which meets every class so far.
 #     Its constants are their weights. Matrix 0 has the mean frequencies, and the profiles' follow.
 # I: invariable sites, as one more class of rate 0.
@@ -29,6 +31,10 @@ cdef struct SiteClass:
     vec by_weight, by_rate  # the slopes of lnL
 
 
+cdef inline bint is_free_rates(const Term* term) noexcept nogil:
+    return term.kind == b"R" or term.kind == b"U"
+
+
 cdef inline bint count_site_classes(Substitution* given) noexcept nogil:
     """Set how many classes the terms make. Return whether the terms are well formed."""
     cdef const Term* term
@@ -42,7 +48,7 @@ cdef inline bint count_site_classes(Substitution* given) noexcept nogil:
             fits = term.n_constants == term.size if term.n_parameters == 0 else (
                 term.n_constants > GAMMA_HEAD and (term.n_constants - GAMMA_HEAD) % per_piece == 0)
             given.n_site_classes = term.size
-        elif term.kind == b"R" and number == 0 and 2 <= term.size <= 1000:
+        elif is_free_rates(term) and number == 0 and 2 <= term.size <= 1000:
             fits = max(term.n_parameters, term.n_constants) == 2 * term.size == (
                 term.n_parameters + term.n_constants)
             given.n_site_classes = term.size
@@ -89,7 +95,7 @@ cdef void set_site_classes(
         term = given.terms + number
         if term.kind == b"G":
             set_gamma(classes, term, values)
-        elif term.kind == b"R":
+        elif is_free_rates(term):
             set_free_rates(classes, term, values)
         elif term.kind == b"C":
             add_profiles(classes, classes_per_profile(given), term)
@@ -107,7 +113,7 @@ cdef void site_class_gradient(
         term = given.terms + number
         if term.kind == b"G":
             gamma_gradient(classes, term, gradient)
-        elif term.kind == b"R" and term.n_parameters:
+        elif is_free_rates(term) and term.n_parameters:
             free_rates_gradient(classes, term, values, gradient)
         elif term.kind == b"C":
             profiles_gradient(classes, classes_per_profile(given), term)
@@ -127,7 +133,7 @@ cdef inline void guess_term_variances(
         term = given.terms + number
         if term.n_parameters and term.kind == b"G":
             variances[term.index] = variance
-        elif term.n_parameters and term.kind == b"R":
+        elif term.n_parameters and is_free_rates(term):
             guess_free_rate_variances(term, values, tree_length, per_site, variances)
         elif term.n_parameters and term.kind == b"I":
             variances[term.index] = variance * (1.0 - values[term.index])
@@ -188,7 +194,7 @@ cdef inline vec term_value(const Term* term, const vec* values, Py_ssize_t place
 
 
 cdef struct Totals:
-    vec weight, rate  # the sum of the weights, and the mean of the rates under them
+    vec weight, rate  # what the weights and the rates are divided by
 
 
 cdef inline Totals free_rate_totals(const Term* term, const vec* values) noexcept nogil:
@@ -197,7 +203,7 @@ cdef inline Totals free_rate_totals(const Term* term, const vec* values) noexcep
     for k in range(term.size):
         weight += term_value(term, values, k)
         flow += term_value(term, values, k) * term_value(term, values, term.size + k)
-    return Totals(weight, flow / weight)
+    return Totals(weight, flow / weight if term.kind == b"R" else splat(1.0))
 
 
 cdef void set_free_rates(SiteClass* classes, const Term* term, const vec* values) noexcept nogil:
@@ -218,7 +224,8 @@ cdef void free_rates_gradient(
     cdef Py_ssize_t k
     for k in range(term.size):
         by_all_weights += classes[k].by_weight * weights[k] / totals.weight
-        by_all_rates += classes[k].by_rate * rates[k] / totals.rate
+        if term.kind == b"R":
+            by_all_rates += classes[k].by_rate * rates[k] / totals.rate
     for k in range(term.size):
         gradient[term.index + k] = (
             classes[k].by_weight - by_all_weights - by_all_rates * (rates[k] / totals.rate - 1.0)
