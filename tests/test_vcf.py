@@ -227,7 +227,8 @@ def test_other_files_are_told_apart_without_htslib():
         assert not is_vcf(Previewed(io.BytesIO(other)).preview())
     code = (
         "import sys, phyloboot.genome.loci as loci;"
-        "assert loci.is_vcf(loci.Previewed(sys.stdin.buffer).preview()) and 'pysam' not in sys.modules"
+        "assert loci.is_vcf(loci.Previewed(sys.stdin.buffer).preview());"
+        "assert 'pysam' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], input=TEXT.encode(), check=True)
 

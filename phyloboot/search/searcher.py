@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
@@ -183,8 +184,10 @@ class Searcher:
         random = stream(seed, *SEARCH_STREAM, number)
         draft = self.rearrange(self.parsimony(random, first.lengths.sum()), first, random)
         model = self.fit(draft, first.model_values, slack=settings.KICK_SLACK)
+        share = settings.PROTEIN_KICKS if self.patterns.alphabet.name == "protein" else 1
+        kicks = math.ceil(share * self.most_kicks)
         kicked = self.rearrange(
-            draft_of(model), model, random, kicks=self.most_kicks, kick_size=settings.LARGE_KICK
+            draft_of(model), model, random, kicks=kicks, kick_size=settings.LARGE_KICK
         )
         return self.settle(kicked, model.model_values, random)
 

@@ -51,6 +51,8 @@ MOST_KICKS = 500
 # A kick helps less, and costs more, the more patterns there are. A search can afford the first
 # number of kicks on the second of patterns: none on more, and twice as many on half as many.
 FEWEST_KICKS, KICK_PATTERNS = 10, 200_000
+# An amino acid says so much more than a base that a full search needs only this share of the kicks.
+PROTEIN_KICKS = 1 / 3
 # A replicate climbs from this many parsimony trees, and kicks once for so many of a full search's.
 REPLICATE_STARTS, KICKS_PER_REPLICATE_KICK = 2, 6
 # On few taxa it has this many, which cost little.

@@ -138,14 +138,16 @@ cdef inline vec send_slots_down(
     cdef strip* own = outsides + STRIPS * (node.first + outside_shift(fit, node))
     cdef Py_ssize_t left_shift = 0, right_shift = 0, slot, left, right
     cdef strip[<int>STATES * <int>STRIPS] products
-    cdef strip[STRIPS] below, outside, arrived
+    cdef strip[STRIPS] below, outside, arrived, flowing
     cdef strip left_message, right_message
-    cdef vec mean
+    cdef vec mean, slope = splat(0.0)
     cdef int i
+    # Without slopes by the matrix, many states are quicker through Q than through `products`.
+    cdef bint by_flows = STATES > 4 and step == GENERAL and not q.is_free
     if not tip:
         left_shift = STRIPS * outside_shift(fit, fit.program.nodes + node.left)
         right_shift = STRIPS * outside_shift(fit, fit.program.nodes + node.right)
-    for i in range(STATES * STRIPS):
+    for i in range(0 if by_flows else STATES * STRIPS):
         products[i] = strip_of(0.0)
     for slot in range(node.first, node.end):
         for i in range(STRIPS):
@@ -157,7 +159,7 @@ cdef inline vec send_slots_down(
             mean = over_states(pi, below)
             for i in range(STRIPS):
                 products[i] += outside[i] * (below[i] - mean)
-        elif step == GENERAL:
+        elif step == GENERAL and not by_flows:
             add_outer_product(outside, below, products)
         if not tip:
             # Each child's outside is its parent's, times its sibling's message.
@@ -166,11 +168,14 @@ cdef inline vec send_slots_down(
                 left_message, right_message = messages[left + i], messages[right + i]
                 outsides[left_shift + left + i] += arrived[i] * right_message
                 outsides[right_shift + right + i] += arrived[i] * left_message
+        if by_flows:
+            combination(messages + STRIPS * slot if tip else &below[0], <strip*>q.flows, flowing)
+            slope += over_states(&outside[0] if tip else &arrived[0], flowing)
     if step == EQUAL_INPUT:
         return over_states(pi, products) * q.eigenvalues[1] * (transition.decay[1] + 1.0)
-    if step == GENERAL:
+    if step == GENERAL and not by_flows:
         return absorb_products(q, transition, time, products)
-    return splat(0.0)
+    return slope
 
 
 cdef void rescale_down(PartFit* fit, const Node* node, Py_ssize_t k) noexcept nogil:

@@ -17,6 +17,7 @@ cdef struct RateMatrix:
     vec[STATES][STATES] right  # [k][state]: eigenvectors, orthonormal under the frequencies
     vec[STATES][STATES] left  # [k][state]: right * frequencies
     vec[STATES][STATES] left_by_state  # [state][k], skewed
+    vec[STATES][STATES] flows  # frequency[i] Q[i][j], skewed; only for more than four states
     vec[STATES][STATES] inverse_gaps  # 1 / (eigenvalue k - eigenvalue m), or 0 where they coincide
     vec[STATES][STATES] coincide  # 1 where they do, and else 0
     vec[STATES][STATES] slopes  # of lnL by the rate matrix, in its eigenbasis
@@ -137,20 +138,25 @@ cdef void diagonalize(RateMatrix* q, int n_sweeps) noexcept nogil:
 
     for k in range(STATES):
         fill(form[k], STATES, 0.0)
+        q.flows[skewed(k, k)][k] = splat(0.0)
     for i in range(STATES):
         for j in range(i + 1, STATES):
             flow = q.exchange[pair] * pi[i] * pi[j]
             pair += 1
-            for k in range(1, STATES):
+            for k in range(STATES):
                 gaps[k] = q.right[k][i] - q.right[k][j]
             for k in range(1, STATES):
-                for m in range(1, STATES):
-                    form[k][m] -= flow * (gaps[k] * gaps[m])
+                for m in range(1 // STRIP, STRIPS):
+                    strips(form[k])[m] -= (strips(gaps)[m] * gaps[k]) * flow
+            if STATES > 4:
+                q.flows[skewed(i, j)][j] = q.flows[skewed(j, i)][i] = flow / q.mean_rate
+                q.flows[skewed(i, i)][i] -= flow / q.mean_rate
+                q.flows[skewed(j, j)][j] -= flow / q.mean_rate
     for i in range(n_sweeps):
         for j in range(1, STATES):
             for k in range(j + 1, STATES):
                 # Most entries are soon too small to matter, and a large matrix has many.
-                if STATES == 4 or lane_bits(less(1e-18 * q.mean_rate, magnitude(form[j][k]))):
+                if STATES == 4 or lane_bits(less(1e-17 * q.mean_rate, magnitude(form[j][k]))):
                     rotate(q, form, j, k)
 
     cdef vec norm = splat(1.0) / q.mean_rate
@@ -173,20 +179,22 @@ cdef inline void rotate(RateMatrix* q, vec[STATES][STATES] form, int j, int k) n
     cdef vec radius = square_root(half_gap * half_gap + off * off) + 1e-150
     cdef vec tangent = off / (half_gap + choose(less(half_gap, splat(0.0)), -radius, radius))
     cdef vec cosine = splat(1.0) / square_root(1.0 + tangent * tangent)
-    cdef vec sine = tangent * cosine, a, b
+    cdef vec sine = tangent * cosine
+    cdef strip a, b
     cdef int i
-    form[j][j] -= tangent * off
-    form[k][k] += tangent * off
+    cdef vec own_j = form[j][j] - tangent * off, own_k = form[k][k] + tangent * off
+    for i in range(1 // STRIP, STRIPS):  # whole strips, of which the crossings are mended below
+        a, b = strips(form[j])[i], strips(form[k])[i]
+        strips(form[j])[i] = a * cosine - b * sine
+        strips(form[k])[i] = a * sine + b * cosine
+    form[j][j], form[k][k] = own_j, own_k
     form[j][k] = form[k][j] = splat(0.0)
     for i in range(1, STATES):
-        if i != j and i != k:
-            a, b = form[j][i], form[k][i]
-            form[j][i] = form[i][j] = cosine * a - sine * b
-            form[k][i] = form[i][k] = sine * a + cosine * b
-    for i in range(STATES):
-        a, b = q.right[j][i], q.right[k][i]
-        q.right[j][i] = cosine * a - sine * b
-        q.right[k][i] = sine * a + cosine * b
+        form[i][j], form[i][k] = form[j][i], form[k][i]
+    for i in range(STRIPS):
+        a, b = strips(q.right[j])[i], strips(q.right[k])[i]
+        strips(q.right[j])[i] = a * cosine - b * sine
+        strips(q.right[k])[i] = a * sine + b * cosine
 
 
 cdef inline void set_decay(const RateMatrix* q, vec time, vec* decay) noexcept nogil:

@@ -222,6 +222,8 @@ cdef void screen_tabulate(void* state, const Side* one, const Side* other) noexc
     cdef const Screen* screen = <Screen*>state
     cdef Reader near = reader_of(screen, one), far = reader_of(screen, other)
     cdef Py_ssize_t n_classes = screen.n_classes, k, i, m, _
+    cdef const SiteClass* classes = screen.model.classes
+    cdef bint is_new
     cdef fvec[STATES] a, b, at_zero, a_terms, b_terms
     cdef fvec total
     cdef fvec* row = screen.table
@@ -233,8 +235,12 @@ cdef void screen_tabulate(void* state, const Side* one, const Side* other) noexc
             for i in range(STATES):
                 at_zero[i] = a[i] * b[i] * screen.priors[k * STATES + i]
             total += add_up(at_zero)
-            combine(screen.eigenvectors + k * STATES * STATES, a, a_terms)
-            combine(screen.eigenvectors + k * STATES * STATES, b, b_terms)
+            # A tip is the same in every class, and so are its terms while the matrix is.
+            is_new = STATES == 4 or k == 0 or classes[k].matrix != classes[k - 1].matrix
+            if is_new or near.class_step:
+                combine(screen.eigenvectors + k * STATES * STATES, a, a_terms)
+            if is_new or far.class_step:
+                combine(screen.eigenvectors + k * STATES * STATES, b, b_terms)
             for m in range(1, STATES):
                 row[(STATES - 1) * k + m] = a_terms[m] * b_terms[m]
         row[0] = total
