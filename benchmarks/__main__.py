@@ -10,7 +10,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from phyloboot import _core
 
-SUITES = ("quartet", "commands", "search", "stand_ins", "scaling", "reading", "vcf")
+SUITES = ("quartet", "commands", "search", "models", "stand_ins", "scaling", "reading", "vcf")
 
 print(f"Instruction set: {_core.instruction_set}")
 for name in sys.argv[1:] or SUITES:

@@ -56,6 +56,24 @@ def time_baseml(
     return total * scale
 
 
+def time_codeml(data: str, n_datasets: int, trees: list[str], model: str) -> float:
+    """Proteins under LG, with or without +F and +G. One run for each tree, as for baseml."""
+    gamma = "+G" in model
+    Path("codeml.ctl").write_text(
+        f"seqfile = {data}\ntreefile = tree\noutfile = mlc\nnoisy = 0\nverbose = 0\nseqtype = 2\n"
+        f"ndata = {n_datasets}\nmodel = {3 if '+F' in model else 2}\ncleandata = 1\n"
+        "aaRatefile = /usr/lib/paml/data/dat/lg.dat\n"
+        f"fix_alpha = {int(not gamma)}\nalpha = {int(gamma)}\nncatG = 4\n"
+    )
+    total = 0.0
+    for tree in trees:
+        Path("tree").write_text(f"{tree.count(',') + 1} 1\n{tree}\n")
+        total += seconds(command, "codeml", repeats=1)
+    if Path("mlc").read_text().count("lnL(") != n_datasets:
+        raise RuntimeError("codeml did not fit every data set")
+    return total
+
+
 def time_iqtree(*options: object, data: str = "data.phy") -> float:
     return seconds(command, "iqtree2", "-s", data, "-T", 1, "-seed", 1, "-redo", *options)
 

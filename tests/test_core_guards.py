@@ -26,9 +26,18 @@ def model(**changed):
     return _core.CompiledModel(**rates | frequencies | terms | changed)
 
 
-def objective(clock=False, parents=(4, 4, 5, 5, 5), shared=SHARED, sets=SETS, shift=0):
+def objective(
+    clock=False, parents=(4, 4, 5, 5, 5), shared=SHARED, sets=SETS, shift=0, condition=None
+):
     n_tree = len(parents) - 3 if clock else len(parents)
-    part = (_core.CompiledTree(parents, STATES, 16), shared, sets, model(), n_tree + shift)
+    part = (
+        _core.CompiledTree(parents, STATES, 16),
+        shared,
+        sets,
+        model(),
+        n_tree + shift,
+        condition,
+    )
     return _core.CompiledObjective([part], clock, np.zeros(n_tree + 12), np.ones(n_tree + 12))
 
 
@@ -44,7 +53,7 @@ def race(*entrant):
         lambda: _core.CompiledTree([4, 4, 4, 4], STATES[:, :0], 16),
         lambda: _core.CompiledTree([4, 4, 4, 4], None, 16),
         lambda: _core.CompiledTree([4, 4, 4, 4], STATES, 15),
-        lambda: _core.CompiledObjective([(None,) * 5], False, np.zeros(1), np.ones(1)),
+        lambda: _core.CompiledObjective([(None,) * 6], False, np.zeros(1), np.ones(1)),
         lambda: _core.CompiledObjective.__new__(_core.CompiledObjective),
         lambda: objective(shared=SHARED + 16),
         lambda: objective(shared=None),
@@ -53,13 +62,19 @@ def race(*entrant):
         lambda: model(rate_classes=(99,) * 6),
         lambda: model(rate_index=-1),
         lambda: model(frequency_classes=(0, 1, 2, 7)),
-        lambda: model(frequency_classes=range(5), rate_classes=[0] * 10),
+        lambda: model(frequency_classes=range(33), rate_classes=[0] * 528, frequency_index=-1),
+        lambda: model(terms=[("R", 2, 8, 3, ())]),
+        lambda: model(terms=[("C", 2, -1, 0, (0.5, 0.5))]),
+        lambda: objective(condition=(None, np.zeros(3, np.int32), 1e-4)),
+        lambda: objective(
+            condition=(_core.CompiledTree([4] * 4, STATES, 16), np.zeros(3, np.int32), 1e-4)
+        ),
         lambda: model(terms=[("G", 1, 10, 1, GAMMA[4])]),
         lambda: model(terms=[("G", 4, 10, 1, GAMMA[4][:-1])]),
         lambda: model(terms=[("G", 4, 12, 1, GAMMA[4])]),
         lambda: model(terms=[("I", 1, 11, 1, ()), GAMMA]),
         lambda: model(terms=[("?", 1, 11, 1, ())]),
-        lambda: model().describe(EQUAL[0]),
+        lambda: model().describe(EQUAL),
         lambda: objective().evaluate(np.ones((1, 3)), np.ones((1, 3)), EQUAL),
         lambda: objective().evaluate(np.ones((2, 17)), np.ones((3, 3)), EQUAL),
         lambda: objective().maximize(np.ones((1, 17)), np.ones((1, 3)), None),

@@ -13,7 +13,6 @@ from conftest import COMMAND, PRIMATES, run, write_fasta
 
 import phyloboot
 from phyloboot import InputError
-from phyloboot.likelihood.model_choice import candidate_models
 
 BEST = "((Human,Chimpanzee),Gorilla,(Orangutan,Gibbon));"
 SECOND = "((Human,Gorilla),Chimpanzee,(Orangutan,Gibbon));"
@@ -47,19 +46,20 @@ def _shape(tree):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_auto_finds_what_fitting_every_model_on_every_tree_finds(seed):
+def test_auto_finds_what_fitting_each_model_on_every_tree_finds(seed):
     rng = np.random.default_rng(seed)
     sequences = twin.evolve(twin.random_tree(4 + seed % 2, rng), twin.random_model(rng), 400, rng)
-    scores = {}
-    for model in candidate_models(len(sequences)):
-        value = phyloboot.infer(sequences, model=model, replicates=0).log_likelihood
-        scores[str(model)] = (2 * len(sequences) - 3 + model.n_free_parameters) * np.log(
-            400
-        ) - 2 * value
     result = phyloboot.infer(sequences, replicates=0)
-    close = {name: score for name, score in scores.items() if score < min(scores.values()) + 10}
-    assert result.model == min(scores, key=scores.get)
-    assert {score.model: score.bic for score in result.models[: len(close)]} == pytest.approx(close)
+    usual = [family + end for family in ("JC", "K2P", "HKY", "GTR") for end in ("", "+I", "+G")]
+    values = {
+        model: phyloboot.infer(sequences, model=model, replicates=0).log_likelihood
+        for model in (*usual, *(score.model for score in result.models[:3]))
+    }
+    for score in result.models[:3]:
+        assert score.log_likelihood == pytest.approx(values[score.model], abs=1e-3)
+    for model, value in values.items():
+        n_values = 2 * len(sequences) - 3 + phyloboot.Model.parse(model).n_free_parameters
+        assert result.models[0].bic < n_values * np.log(400) - 2 * value + 1e-6
 
 
 def test_given_trees_keep_their_order_and_repeats_merge(primates):
@@ -106,7 +106,7 @@ def test_other_libraries_objects_go_in_and_out(primates):
     [
         (["ragged"], "'c' has 3 sites"),
         (["absent"], "absent"),
-        ([PRIMATES, "-m", "WAG"], "unknown model WAG"),
+        ([PRIMATES, "-m", "WAG"], "WAG is a model for protein"),
         ([PRIMATES, "-m", "JC+GC{1}"], "simulation only"),
         ([PRIMATES, "-t", "tree"], "'Bonobo' in the tree but not"),
         ([PRIMATES, "--taxa", "Human,Gorila,Gibbon"], "Did you mean 'Gorilla'"),

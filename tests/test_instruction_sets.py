@@ -23,6 +23,7 @@ def test_every_other_engine_agrees_with_the_twin(name):
         "-x",
         "tests/test_kernels.py",
         "tests/test_parts.py",
+        "tests/test_model_records.py",
     ]
     done = subprocess.run(tests, cwd=ROOT, env=forcing(name), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -54,8 +54,8 @@ def test_ordinary_files(case, here):
 
 @cases("", lambda case: case["expect"] == "refuse")
 def test_refusals(case):
-    message = run("infer", INPUTS / case["file"], status=2).stderr
-    assert case["file"] in message
+    message = run("infer", INPUTS / case["file"], "-m", "JC", status=2).stderr
+    assert case["file"] in message or case["note"] == "Protein data."  # which the model refuses
     assert any(word in message.lower() for word in case["mentions"])
 
 

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import phyloboot
-from phyloboot.models.families import FAMILIES, PAIRS, Family
+from phyloboot.models.families import PAIRS
 
 REFERENCE = json.loads((DATA / "baseml_fits.json").read_text())
 GAPPY = REFERENCE["alignments"]["gappy"]["sequences"]
@@ -151,10 +151,7 @@ def test_rejected_trees_reach_the_best_of_many_random_starts(seed):
         assert fit.log_likelihood > best - 1e-5
 
 
-def test_a_new_family_takes_one_line(primates, here, monkeypatch):
-    """IQ-TREE's TIM ties AC to GT, and AT to CG."""
-    family = Family("TIM", (0, 1, 2, 2, 3, 0), ("kappa_AG", "kappa_AT", "kappa_CT"))
-    monkeypatch.setitem(FAMILIES, "TIM", family)
+def test_a_family_that_ties_transversions(primates, here):
     ours = phyloboot.infer(primates, model="TIM", replicates=20, seed=1)
     write_fasta("data", primates.to_dict())
     theirs = peer("iqtree2", "-s", "data", "-m", "TIM+F", "-T", 1, "-seed", 1, "-me", 1e-4)

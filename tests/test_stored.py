@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored opens whole, and what it left unfinished resumes."""
+"""What earlier versions stored opens whole, and what they left unfinished resumes."""
 
 import json
 import tarfile
@@ -6,24 +6,28 @@ from pathlib import Path
 
 import pytest
 from conftest import DATA, contents, run
-from write_format_1 import FINISHED, UNFINISHED, words
+from write_stored import FINISHED, UNFINISHED, words
 
 import phyloboot
 from phyloboot.report.page import page_of
 from phyloboot.report.terminal import lines_of
 
 
-@pytest.fixture
-def released(here):
-    with tarfile.open(DATA / "format_1.tar.xz") as archive:
+def unpack(version):
+    with tarfile.open(DATA / f"format_{version}.tar.xz") as archive:
         archive.extractall(filter="data")
 
 
-def assert_opens_whole(path):
+@pytest.fixture
+def released(here):
+    unpack(1)
+
+
+def assert_opens_whole(path, version=1):
     result, stored = phyloboot.load_result(path), json.loads(Path(path).read_text())
-    assert stored.pop("format_version") == 1
+    assert stored.pop("format_version") == version
     command, loaded = stored.pop("run")["command"], result.to_dict()
-    for split in loaded.get("splits", ()):
+    for split in loaded.get("splits", ()) if version == 1 else ():
         del split["length"]
     assert {key: loaded[key] for key in stored.keys() - {"files"}} | {
         "files": stored["files"]
@@ -50,6 +54,22 @@ def test_a_folder_opens_whole_and_its_command_leaves_it_alone(name, released):
     warned = "stored by phyloboot 0.1.0" in run(*words(name)).stderr
     assert warned or name == "compare"  # which computes its result again
     assert contents(name) == before
+
+
+@pytest.mark.parametrize("name", FINISHED)
+def test_a_folder_of_format_2_opens_whole(name, here):
+    unpack(2)
+    assert_opens_whole(f"{name}/result.json", 2)
+    assert getattr(phyloboot.load_result(name), "type", "dna") == "dna"
+
+
+def test_auto_resumes_under_the_model_that_it_began_with(here):
+    unpack(2)
+    assert phyloboot.infer("unequal.fa", replicates=0).model == "K3P"
+    resumed = phyloboot.infer(
+        "unequal.fa", replicates=20_000, optimizer="brent", output="cut_auto", threads=1
+    )
+    assert (resumed.model, resumed.replicates) == ("GTR+F", 20_000)
 
 
 def test_the_upgrade_step_works_on_a_killed_run(released):

@@ -42,7 +42,7 @@ def test_model_strings(typed, meant):
         ("JC+G{0}", "alpha"),
         ("JC+G+G8", "once"),
         ("JC+I{1}", "below 1"),
-        ("JC+R4", "unknown part"),
+        ("JC+Z4", "unknown part"),
         ("F81+F{1,1,1,1}", "add up to 4"),
         ("T92+F{0.1,0.2,0.3,0.4}", "equal frequencies"),
         ("", "write it like"),

@@ -76,6 +76,8 @@ def notes_on_constant_sites(model: Model | None, lacks_them: bool) -> list[str]:
 
 def for_model(data: Alignment, model: Model | None, lacks_them: bool) -> Alignment:
     """Without the columns that could be constant, if the model is to have +ASC."""
+    if not (lacks_them or (model and model.ascertainment)):
+        return data
     notes = notes_on_constant_sites(model, lacks_them)
     if model.ascertainment if model else lacks_them:
         n_sites, data = data.n_sites, data.variable_sites()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from phyloboot.alphabets import PROTEIN
@@ -29,7 +30,7 @@ def read_model(source: str | Model, folder: Path | None = None) -> Model:
 
 def matrix_file(text: str, folder: Path | None = None) -> tuple[Path, str] | None:
     """The file that a string starts with, and the rest. The name of a model is never a file's."""
-    if re.split(r"[+{]", text)[0].strip().upper() in CANONICAL:
+    if _starts_with_a_name(text):
         return None
     if wrapped := IN_RAXML.match(text):
         return Path(folder or "", wrapped[1]), text[wrapped.end() :]
@@ -38,6 +39,11 @@ def matrix_file(text: str, folder: Path | None = None) -> tuple[Path, str] | Non
         if len(str(path)) < 250 and path.is_file():
             return path, text[end.start() :]
     return None
+
+
+@lru_cache(maxsize=256)
+def _starts_with_a_name(text: str) -> bool:
+    return re.split(r"[+{]", text)[0].strip().upper() in CANONICAL
 
 
 def _family(name: str, text: str) -> Family:

@@ -19,7 +19,7 @@ from phyloboot.arrays import Array
 from phyloboot.likelihood.fit import Fit, fit_topologies, likelihood_of, tied_for_best
 from phyloboot.likelihood.likelihood import Likelihood
 from phyloboot.likelihood.start_points import cold_starts, starts_near
-from phyloboot.likelihood.starts import DOUBT, FIRST_ROUND_SLACK, best_optima
+from phyloboot.likelihood.starts import DOUBT, FIRST_ROUND_SLACK, ROUGH_LENGTH, best_optima
 from phyloboot.models.families import CODES, FAMILIES
 from phyloboot.models.model import Model
 from phyloboot.models.proteins import MATRICES
@@ -31,11 +31,11 @@ MOST_RIVALS = 3  # so many models that are that close may move to a tree of thei
 MOST_RATE_CLASSES = 10
 # The effects of a matrix and of a kind of variation add up but for this much BIC, and this share
 # of the geometric mean of what the two do to twice the lnL.
-OVERLAP, OVERLAP_SHARE = 2.0, 0.3
+OVERLAP, OVERLAP_SHARE = 4.0, 0.3
 # Where neither +G nor +I gains this much lnL, no richer variation can pay for two values.
 LEAST_VARIATION = 1.0
 # The lnL that a trial may leave. Free rates creep along ridges, so only a winner's are polished.
-TRIAL_SLACK, RIDGE_SLACK = 1e-3, 0.2
+TRIAL_SLACK, RIDGE_SLACK = 1e-4, 0.2
 FIRST_MATRIX = {"dna": "HKY", "protein": "LG", "binary": "JC2", "morphology": "MK"}
 # The two that bound all others come first, and then those that win most often.
 FIRST_FAMILIES = ("GTR", "HKY", "SYM", "K2P")
@@ -92,6 +92,7 @@ class Chooser:
     def __init__(self, alignment: Alignment, topology: Topology, run: Run) -> None:
         self.alignment, self.topology, self.run = alignment, topology, run
         self.price = _price(alignment)
+        self.n_lengths = len(topology.clades) + (1 if topology.rooted else topology.n_taxa)
         self.matrices = run.menu[0] if run.menu else matrices_for(alignment)
         self.kinds = run.menu[1] if run.menu else None
         self.trials: dict[tuple[str, str], Trial] = {}
@@ -111,7 +112,7 @@ class Chooser:
 
     def _compare_matrices(self) -> None:
         n_first = len(FIRST_FAMILIES) if self.alignment.type == "dna" else len(self.matrices)
-        rest = sorted(self.matrices[n_first:], key=lambda name: -self._size(name, ""))
+        rest = sorted(self.matrices[n_first:], key=lambda name: -_n_values(name))
         for matrix in (*self.matrices[1:n_first], *rest):
             if self._least_bic(matrix, "+G") < self.best_bic + OVERLAP:
                 self._try(matrix, "+G", self.trials[self.best].fit)
@@ -127,7 +128,7 @@ class Chooser:
             return
         has_constants = not self.alignment.variable_only
         plain, gamma = tried("", "+G"), self.trials[matrix, "+G"].fit.log_likelihood
-        invariable = tried("+I", "") if has_constants else plain
+        invariable = tried("+I", "+G") if has_constants else plain
         if max(gamma, invariable) - plain < LEAST_VARIATION:
             return
         if has_constants:
@@ -148,7 +149,7 @@ class Chooser:
         """Other matrices with other kinds of variation."""
         base = self.trials[leader, "+G"].ceiling
         kinds = {k: t for (m, k), t in self.trials.items() if m == leader and k != "+G"}
-        others = sorted(self.matrices, key=lambda name: -self._size(name, ""))
+        others = sorted(self.matrices, key=lambda name: -_n_values(name))
         for kind in sorted(kinds, key=lambda kind: bic(kinds[kind].fit)):
             by_kind = kinds[kind].ceiling - base
             for matrix in others if kinds[kind].is_finished else ():
@@ -158,16 +159,13 @@ class Chooser:
                 if matrix != leader and hope > self._goal(matrix, kind, 0.0):
                     self._try(matrix, kind, kinds[kind].fit)
 
-    def _size(self, matrix: str, kind: str) -> int:
-        return _n_values(matrix + kind)
-
     def _ceiling(self, matrix: str, kind: str) -> float:
         """No model beats one that contains it."""
         keys = ((name, kind) for name in _containing(matrix) or [matrix])
         return min((self.trials[k].ceiling for k in keys if k in self.trials), default=math.inf)
 
     def _penalty(self, matrix: str, kind: str) -> float:
-        return (self.n_lengths + self._size(matrix, kind)) * self.price
+        return (self.n_lengths + _n_values(matrix + kind)) * self.price
 
     def _least_bic(self, matrix: str, kind: str) -> float:
         return self._penalty(matrix, kind) - 2 * self._ceiling(matrix, kind)
@@ -180,7 +178,6 @@ class Chooser:
         self.run.workers.progress("Choosing a model", len(self.trials), None)
         model = model_for(self.alignment, matrix + kind)
         likelihood = likelihood_of(self.alignment, self.topology, model)
-        self.n_lengths = likelihood.n_tree_parameters
         goal = self._goal(matrix, kind, CLOSE_BIC) if goal is None else goal
         slack = RIDGE_SLACK if "+R" in kind else TRIAL_SLACK
         fit = _fitted(likelihood, self.alignment, near, slack, goal)
@@ -208,6 +205,9 @@ def _fitted(
         found = best_optima(likelihood, weights)
     else:
         starts = starts_near(likelihood, near.likelihood, near.optimum)
+        if near.likelihood.typical_lengths(near.optimum).max() > ROUGH_LENGTH:
+            # Lengths that one model has saturated may lead another astray.
+            starts = np.vstack([starts, cold_starts(likelihood, weights)[0, :2]])
         found = likelihood.maximize(starts, weights, slack=slack, goal=goal, alone=True)
     best = int(found.log_likelihoods.argmax())
     value, converged = float(found.log_likelihoods[best]), bool(found.converged[best])
@@ -272,8 +272,12 @@ def rank_models(
         (fit for fit in fits if fit.log_likelihood > best.log_likelihood - CLOSE_BIC),
         key=lambda fit: (-round(fit.log_likelihood, 6), fit.topology),
     )
-    for place, rival in enumerate(ranking[1 : 1 + MOST_RIVALS], start=1):
-        if bic(rival) - bic(best) <= CLOSE_BIC and len(near) > 1:
+    kinds = {best.likelihood.model.variation}
+    for place, rival in enumerate(ranking[1:], start=1):
+        # Another kind of rate variation is the likeliest to prefer another tree.
+        is_due = place <= MOST_RIVALS or rival.likelihood.model.variation not in kinds
+        kinds.add(rival.likelihood.model.variation)
+        if is_due and bic(rival) - bic(best) <= CLOSE_BIC and len(near) > 1:
             moved = [refitted(rival, each) for each in near[:MOST_RIVALS]]
             ranking[place] = max(tied_for_best(moved)[0], rival, key=lambda f: f.log_likelihood)
     ranking.sort(key=bic)

@@ -74,17 +74,27 @@ def guide_from(
 
 
 def starts_near(likelihood: Likelihood, other: Likelihood, optimum: Array) -> Array:
-    """From the optimum of another model on the same tree: (starts, parameters)."""
+    """From the optimum of another model on the same tree: (starts, parameters).
+
+    Invariable sites can stand in for slow ones, and free rates have many optima. Where either is
+    new, a second start has many such sites, or very unequal rates.
+    """
     (part,), (theirs,), n_tree = likelihood.parts, other.parts, likelihood.n_tree_parameters
-    start = np.empty((1, 1, len(likelihood.lower)))
-    start[..., :n_tree] = optimum[:n_tree]
-    if part.layout.size:
-        values = start[..., n_tree:]
-        values[:] = _usual_values(part.layout)[0]
-        variable_share = _core.weighted_means(likelihood.weights, likelihood.variable)
-        _adapt(values, part, likelihood.weights, variable_share)
-        values[:] = part.layout.start_from(theirs.layout, optimum[n_tree:], values[0, 0])
-    return np.minimum(np.maximum(start[0], likelihood.lower), likelihood.upper)
+    layout, weights = part.layout, likelihood.weights
+    kinds = [0]
+    if layout.has_free_share and not theirs.layout.has_free_share:
+        kinds.append(1)
+    elif layout.unscaled and layout.model.variation != theirs.layout.model.variation:
+        kinds.append(2)
+    starts = np.empty((len(kinds), len(likelihood.lower)))
+    starts[:, :n_tree] = optimum[:n_tree]
+    if layout.size:
+        values = starts[:, n_tree:]
+        values[:] = _usual_values(layout)[kinds]
+        _adapt(values[None], part, weights, _core.weighted_means(weights, likelihood.variable))
+        values[0] = layout.start_from(theirs.layout, optimum[n_tree:], values[0])
+        values[:, layout.rates] = values[0, layout.rates]
+    return np.minimum(np.maximum(starts, likelihood.lower), likelihood.upper)
 
 
 def cold_starts(likelihood: Likelihood, weights: Array) -> Array:

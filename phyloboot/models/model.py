@@ -76,6 +76,8 @@ class Model:
 
     def for_data(self, alphabet: Alphabet) -> Model:
         """This model for data of that kind, which may show fewer states than it has."""
+        if alphabet is self.family.alphabet:
+            return self
         if alphabet.is_discrete and self.takes_any_states:
             family = of_characters(self.family.name, alphabet.n_states)
             return replace(self, family=family, frequencies=self.frequencies and family.equal)

@@ -61,6 +61,7 @@ class Layout:
         self.free_variation = [value for term in model.variation for value in term.free]
         # Two kinds of rate variation can stand in for each other, as +I and slow categories do.
         self.has_two_modes = len(self._terms) > 1
+        self.has_free_share = any(value.of_constant_sites for value in self.free_variation)
         self.bounds = [WEIGHT_RANGE] * self.frequencies.stop
         self.bounds += [(value.lower, value.upper) for value in self.free_variation]
         self.compiled = _core.CompiledModel(

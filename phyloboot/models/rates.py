@@ -244,7 +244,7 @@ class FreeRates(Term):
             return []
         # Fitted classes are as a rule the rarer, the faster they are.
         count, weights, rates = self.n_categories, [], []
-        for alpha, thinning in ((0.7, 0.7), (5.0, 1.0), (0.3, 0.4), (0.7, 1.5)):
+        for alpha, thinning in ((0.7, 0.7), (5.0, 1.0), (0.3, 0.15), (0.7, 1.5)):
             weights.append(thinning ** np.linspace(0, min(count - 1, 4), count))
             rates.append(gamma_rates(alpha, count) + 0.01)
         shares, speeds = _with_means_of_one(np.array(weights), np.array(rates))

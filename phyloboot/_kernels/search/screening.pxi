@@ -227,6 +227,8 @@ cdef void screen_tabulate(void* state, const Side* one, const Side* other) noexc
     cdef fvec[STATES] a, b, at_zero, a_terms, b_terms
     cdef fvec total
     cdef fvec* row = screen.table
+    for m in range(STATES):
+        a_terms[m] = b_terms[m] = single(0)
     for _ in range(screen.n_blocks):
         total = single(1e-37)
         for k in range(n_classes):

@@ -1,7 +1,7 @@
-"""Wrote data/format_1.tar.xz, with release 0.1.0 (commit c801144) on PYTHONPATH.
+"""Wrote each data/format_N.tar.xz, with the commit that data/README.md names on PYTHONPATH.
 
-The archive holds the inputs, a finished folder for each of FINISHED, and a killed run for each of
-UNFINISHED. test_stored.py repeats these commands.
+An archive holds the inputs, a finished folder for each of FINISHED, and a killed run for each of
+UNFINISHED and, from format 2, of LATER. test_stored.py repeats these commands.
 """
 
 import contextlib
@@ -31,6 +31,7 @@ UNFINISHED = {
     "cut_scan": "scan genome.fa --window 200 --step 50 -b 2000",
     "cut_study": "study large.toml --no-plots",
 }
+LATER = {"cut_auto": "infer unequal.fa -b 20000 --optimizer brent"}
 CHANGED_AT = 1_700_000_000  # a scan knows its files by their times
 STUDY = """datasets = {}
 replicates = {}
@@ -40,16 +41,17 @@ analyze = {{ model = "JC+F" }}
 
 
 def words(name):
-    return [*(FINISHED | UNFINISHED)[name].split(), "--seed", "1", "-T", "1", "-o", name]
+    return [*(FINISHED | UNFINISHED | LATER)[name].split(), "--seed", "1", "-T", "1", "-o", name]
 
 
 def write_inputs():
-    def simulated(tree, sites):
+    def simulated(tree, sites, model="K2P{4}"):
         tree = tree.replace(",", ":0.05,").replace(")", ":0.05)")
-        return phyloboot.simulate(tree, model="K2P{4}", sites=sites, seed=1).to_dict()
+        return phyloboot.simulate(tree, model=model, sites=sites, seed=1).to_dict()
 
     four, eight = simulated("((a,b),d,e);", 400), simulated("(((a,b),c),d,((e,f),(g,h)));", 300)
     write_fasta("five.fa", four | {"b": four["a"], "c": four["a"]})
+    write_fasta("unequal.fa", simulated("((a,b),c,d);", 5000, "GTR{1,9,4,4,9}+FQ"))
     write_fasta("eight.fa", eight)
     write_fasta("empty_row.fa", eight | {"i": "N" * 300})
     write_fasta("genome.fa", simulated("((a,b),c,d);", 20_000))
@@ -59,7 +61,6 @@ def write_inputs():
 
 
 if __name__ == "__main__":
-    assert phyloboot.__version__ == "0.1.0"
     with (
         tarfile.open(sys.argv[1], "w:xz") as archive,
         tempfile.TemporaryDirectory() as folder,
@@ -68,6 +69,6 @@ if __name__ == "__main__":
         write_inputs()
         for name in FINISHED:
             run(*words(name))
-        for name in UNFINISHED:
+        for name in UNFINISHED | LATER:
             kill_after_a_checkpoint(*words(name))
         archive.add(".")
