@@ -94,7 +94,8 @@ class Likelihood:
 
     The parameters are the topology's branch lengths, and then each model's free values.
     A rooted topology means a clock: it has each clade's age as a fraction of its parent's,
-    and then the root's age. `fixed` holds the tree's parameters, if only the model is to be fitted.
+    and then the root's age. `fixed` holds the tree's parameters, if only the model is to be fitted;
+    with any list there, free rates keep their mean of 1 throughout a fit.
     Under +ASC, patterns that could be constant are ignored, and lnL is exact where a column varies
     with at least the `least_chance`.
 
@@ -222,9 +223,17 @@ class Likelihood:
             goal=goal,
             alone=alone,
         )
-        if self.parts[0].layout.unscaled:
-            self._rescale(found[0])
-        return Optima(*found)
+        optima = Optima(*found)
+        if self.parts[0].layout.unscaled and len(rows := self._rescale(optima.parameters)):
+            # A length has passed its bound, and the rest must make the best of that.
+            own = weights[rows // (len(optima.parameters) // len(weights))]
+            again = self._with_scaled_rates.maximize(
+                optima.parameters[rows], own, slack=slack, alone=alone
+            )
+            self._rescale(again.parameters, with_tree=False)
+            for ours, theirs in zip(optima, again, strict=True):
+                ours[rows] = theirs
+        return optima
 
     @property
     def tree_scale(self) -> slice:
@@ -233,13 +242,24 @@ class Likelihood:
             self.n_tree_parameters - 1 if self.topology.rooted else 0, self.n_tree_parameters
         )
 
-    def _rescale(self, parameters: Array) -> None:
-        """Give free rates their mean of 1 again, and the tree what that takes from them."""
+    def _rescale(self, parameters: Array, with_tree: bool = True) -> Indices:
+        """Give free rates their mean of 1 again, and the tree what that takes from them.
+
+        Returns the rows in which a length had to be cut.
+        """
         layout, values = self.parts[0].layout, parameters[:, self.parts[0].values]
+        rates, lengths = values[:, layout.unscaled], parameters[:, self.tree_scale]
         means = layout.mean_rates(values)[:, None]
-        values[:, layout.unscaled] /= means
-        parameters[:, self.tree_scale] *= means
+        rates[:] = np.divide(rates, means, out=np.ones_like(rates), where=means > 0)
+        if with_tree:
+            lengths *= means
+        cut = np.flatnonzero((lengths > MAX_LENGTH).any(axis=1))
         np.clip(parameters, self.lower, self.upper, out=parameters)
+        return cut
+
+    @cached_property
+    def _with_scaled_rates(self) -> Likelihood:
+        return Likelihood(self.patterns, self.topology, self.model, fixed=[])
 
     def rearrange(
         self,

@@ -25,7 +25,7 @@ ALPHA_RANGE, FITTED_ALPHA_RANGE = (1e-3, 1e5), (0.005, 999.0)
 MOST_INVARIABLE = 1 - 1e-6
 # Fits keep +R's weights and rates within these. From a least rate above 0, a fit would creep on by
 # shrinking the tree and raising the other rates.
-FREE_WEIGHT_RANGE, FREE_RATE_RANGE = (1e-12, 1.0), (0.0, 1000.0)
+FREE_WEIGHT_RANGE, FREE_RATE_RANGE = (1e-12, 1.0), (0.0, 1e12)
 # The table of gamma rates has this many polynomials, of as many terms as the kernel reads.
 GAMMA_PIECES, GAMMA_TERMS = 32, 10
 
