@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import phyloboot
 from phyloboot import InputError
+from phyloboot.likelihood.model_choice import bic
 
 SNPS = DATA / "inputs" / "reported" / "variable_only.fasta"
 COUNTS = [14821, 14884, 14975, 14911]
@@ -131,3 +132,46 @@ def test_a_vcf_gets_the_correction_or_its_reference(here):
     assert windows["log_likelihood"] == pytest.approx(expected_windows["log_likelihood"])
     with pytest.raises(InputError, match="only for a VCF"):
         phyloboot.infer(whole, reference="genome.fa")
+
+
+def with_no_calls(data, shares, seed=1):
+    lost = np.random.default_rng(seed).random(data.states.shape) < np.reshape(shares, (-1, 1))
+    return phyloboot.Alignment(data.taxa, np.where(lost, np.uint8(15), data.states))
+
+
+def test_poorly_called_samples_do_not_attract_each_other():
+    tree = "((a:.002,b:.002):.00005,c:.002,d:.002);"
+    data = with_no_calls(
+        phyloboot.simulate(tree, model="JC+ASC", sites=20_000, seed=1), [0.6, 0] * 2
+    )
+    result = phyloboot.infer(data, replicates=100, seed=1)
+    assert result.model == "JC+ASC_MIS"
+    assert (result.splits[0].taxa, result.splits[0].support) == (("a", "b"), 1)
+    assert any("+ASC_MIS" in text for text in phyloboot.fit(data, tree, model="JC+ASC").warnings)
+
+
+def test_a_search_allows_for_missing_calls():
+    truth = scaled(TWELVE, 1e-3)
+    data = phyloboot.simulate(truth, model="K2P{3}+ASC", sites=3000, seed=1)
+    data = with_no_calls(data, [0.5, 0.1] * 6)
+    result = phyloboot.infer(data, model="MFP+ASC", replicates=0, seed=1)
+    assert result.model == "K2P+ASC_MIS"
+    assert (
+        result.log_likelihood > phyloboot.fit(data, truth, model=result.model).log_likelihood - 1e-3
+    )
+
+
+def test_auto_follows_the_ridge_of_the_scale():
+    tree = "((a:.02,b:.002):.002,(c:.02,d:.002):.002,(e:.005,f:.005):.005);"
+    for seed in range(4):
+        data = phyloboot.simulate(tree, model="JC+ASC", sites=5000, seed=seed)
+        assert (
+            bic(phyloboot.fit(data, tree)) <= bic(phyloboot.fit(data, tree, model="JC+ASC")) + 1e-3
+        )
+
+
+def test_the_reference_matrices_are_told_and_a_scan_judges_all_rows():
+    folder = DATA / "models" / "data"
+    assert "+ASC" in phyloboot.quartets(folder / "morph12_variable.fasta", seed=1).model
+    scanned = phyloboot.scan(folder / "snp10.fasta", taxa="ant,bee,cat,dog", replicates=0)
+    assert scanned.model.endswith("+ASC")

@@ -244,3 +244,13 @@ def test_the_command_says_the_type_and_takes_it(here):
     assert "10 sites of DNA" in run("infer", "data.fa", "-b", 0).stdout
     result = json.loads(run("infer", "data.fa", "-b", 0, "--type", "protein", "--json").stdout)
     assert (result["type"], result["n_states"]) == ("protein", 20)
+
+
+@pytest.mark.parametrize(("length", "seed"), [(1e-5, 1), (1.5, 2), (1.5, 3), (1.5, 4)])
+@pytest.mark.parametrize("clock", [False, True])
+def test_free_rates_give_their_likelihood_back_at_any_extreme(length, seed, clock):
+    tree = twin.random_tree(4, np.random.default_rng(seed), length)
+    data = phyloboot.simulate(tree, model="HKY{3}+FQ+G{0.5}", sites=20, seed=seed)
+    fit = phyloboot.fit(data, tree, model="HKY+R2", clock=clock)
+    again = phyloboot.log_likelihood(data, fit.tree, fit.fitted_model)
+    assert again == pytest.approx(fit.log_likelihood, abs=1e-4)

@@ -214,12 +214,14 @@ class Alignment:
             )
         return self._columns(complete)
 
-    def variable_sites(self) -> Alignment:
-        """The alignment without the columns that could be constant, such as A, A, R."""
-        variable = self.patterns.variable[self.patterns.of_column]
-        if not self.patterns.weights[self.patterns.variable].any():
+    def variable_sites(self, by_single_states: bool = False) -> Alignment:
+        """The alignment without the columns that could be constant, such as A, A, R; or without
+        all in which no two single states differ, such as A, A, Y."""
+        patterns = self.patterns
+        varies = patterns.has_two_states if by_single_states else patterns.variable
+        if not patterns.weights[varies].any():
             raise InputError("No column varies, so +ASC leaves nothing to fit.")
-        return self._columns(variable).but(variable_only=True)
+        return self._columns(varies[patterns.of_column]).but(variable_only=True)
 
     def _columns(self, kept: NDArray[np.bool_]) -> Alignment:
         order = self.order
@@ -289,6 +291,7 @@ class Alignment:
         digest = hashlib.sha256(repr(self.taxa).encode())
         digest.update(np.ascontiguousarray(self.states).data)
         digest.update(b"" if self.counts is None else self.counts.tobytes())
+        digest.update(b"variable only" if self.variable_only else b"")
         if self.alphabet != DNA:
             digest.update(f"{self.alphabet.states} {self.alphabet.ambiguous}".encode())
         return digest.hexdigest()

@@ -96,6 +96,11 @@ class Patterns:
         """How many taxa have each state, without doubt: (patterns, states)."""
         return self.code_counts[:, self.alphabet.state_codes]
 
+    @property
+    def has_two_states(self) -> Flags:
+        """Whether each pattern varies among the taxa that have a single state."""
+        return np.count_nonzero(self.state_counts, axis=1) > 1
+
     def frequencies(self, weights: Array) -> Array:
         """Of the states, under each row of weights. An ambiguous code is shared among its states
         in proportion to their frequencies, and missing data say nothing."""

@@ -83,6 +83,7 @@ def compare(
     chosen = {
         "model": options.model_settings(named_model),
         "complete_sites": bool(complete_sites),
+        "constant_sites": constant_sites is not None or reference is not None,
         "outgroup": root,
         "binary": bool(binary),
         "priors": vars(priors),
@@ -163,7 +164,7 @@ def stability(
     _check_confidence(confidence)
     risk, parsed, data = 1 - confidence, read_model(model), None
     if alignment is not None:
-        data, named = Source(alignment).analysed(parsed, warns=False, keeps_empty_rows=bool)
+        data, named = Source(alignment).analysed(parsed, checks=False, keeps_empty_rows=bool)
         parsed = named or parsed
     first, second = Fixed(read_tree(tree), parsed, 1), Fixed(read_tree(rival), parsed, 2)
     truth = Fixed(

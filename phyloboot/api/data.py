@@ -8,9 +8,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from phyloboot.alignments.alignment import Alignment
-from phyloboot.api.options import chosen_names, model_or_auto
+from phyloboot.api.options import asks_for_correction, chosen_names, model_or_auto
 from phyloboot.errors import InputError, listing
-from phyloboot.inference.constant_sites import NOTHING_TO_CORRECT, for_model, lacks_constant_sites
+from phyloboot.inference.constant_sites import (
+    NOTHING_TO_CORRECT,
+    lacks_constant_sites,
+    with_correction,
+)
 from phyloboot.io.alignments import as_alignment
 from phyloboot.io.text import FilePath
 from phyloboot.models.model import Model
@@ -57,31 +61,33 @@ class Source(NamedTuple):
         self,
         model: str | Model,
         *,
-        warns: bool = True,
+        checks: bool = True,
         keeps_empty_rows: Callable[[Alignment], bool] | None = None,
     ) -> tuple[Alignment, Model | None]:
         """For a tree to be chosen or fitted; and the model for those data, or None for `auto`.
 
-        Without `warns`, a named model is not checked for a missing +ASC.
+        Without `checks`, nobody asks whether the data have lost their constant sites.
         """
         if isinstance(model, str) and "_" in model and (found := COUNTS_IN_MODEL.search(model)):
             if self.constant_sites is not None:
                 raise InputError("The model has +ASC_STAM, so leave out --constant-sites.")
             source = self._replace(constant_sites=found[1])
-            return source.analysed(model.replace(found[0], ""), warns=warns)
+            return source.analysed(model.replace(found[0], ""), checks=checks)
         named, whole = model_or_auto(model), self.read()
         data = self.rows(whole)
         if not (keeps_empty_rows and keeps_empty_rows(data)):
             data = data.without_empty_rows()
         if named and (named := named.for_data(data.alphabet)).alphabet.is_discrete:
             data = data.with_states(named.alphabet.n_states)
-        is_corrected = bool(named and named.ascertainment)
-        has_counts = self.constant_sites is not None or self.reference is not None
+        is_corrected = bool(named.ascertainment) if named else asks_for_correction(model)
+        has_counts = self.reference is not None or (
+            self.constant_sites is not None and any(_counts(self.constant_sites, data))
+        )
         if is_corrected and has_counts:
             raise InputError(NOTHING_TO_CORRECT)
         # The whole file shows best how it was made: some of its rows have constant columns anyway.
-        lacks_them = warns and not (is_corrected or has_counts) and lacks_constant_sites(whole)
-        return for_model(self.columns(data), named, lacks_them), named
+        lacks_them = is_corrected or (checks and not has_counts and lacks_constant_sites(whole))
+        return with_correction(self.columns(data), named, lacks_them), named
 
 
 def _counts(given: str | Sequence[int], data: Alignment) -> list[int]:

@@ -78,6 +78,10 @@ def _model_to_simulate(model: str | Model | None, source: Any) -> Model:
     found = read_model(
         model or getattr(source, "model_with_values", None) or getattr(source, "fitted_model", "JC")
     )
+    if model is None and found.has_file and hasattr(source, "provenance"):
+        stored = source.provenance["options"]["model"]
+        if stored.split()[-1] != found.identity.split()[-1]:
+            raise InputError(f"{found.family.name} has changed since that run. Give -m yourself.")
     if isinstance(model, Model) or not found.takes_any_states:
         return found
     data = getattr(source, "alignment", source)
@@ -115,6 +119,8 @@ def resample(
     )
     count = whole_number("Replicates", replicates, 1, MAX_REPLICATES)
     block = whole_number("The block size", block, 1, MAX_SITES)
+    if block > 1 and (constant_sites is not None or reference is not None):
+        raise InputError("Constant sites that are only counted have no places, so no --block.")
     series = Resamples(
         options.seed_or_drawn(seed),
         count,

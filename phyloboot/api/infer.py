@@ -7,7 +7,6 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-from phyloboot.alignments.alignment import Alignment
 from phyloboot.api import options
 from phyloboot.api.call import Call
 from phyloboot.api.data import ConstantSites, Source
@@ -61,19 +60,21 @@ def infer(
     count = (
         None if replicates == "auto" else whole_number("Replicates", replicates, 0, MAX_REPLICATES)
     )
+    begun = {} if force else _checkpoint_in(output)
     data, named_model = Source(
         alignment, taxa, complete_sites, type, constant_sites, reference, dataset
     ).analysed(
         model,
-        keeps_empty_rows=lambda rows: (
-            not force and _was_begun_on(rows, bool(complete_sites), output)
-        ),
+        # A run of an earlier format ends as it began: without +ASC, and with any empty rows.
+        checks=not begun.get("menu"),
+        keeps_empty_rows=lambda rows: bool(begun) and begun["run"].get("data") == rows.digest,
     )
     root = options.outgroup_names(outgroup, clock, data)
     candidates = candidates_for(data.patterns.taxa, bool(clock), call.reads(trees), data.left_out)
     chosen = {
         "model": options.model_settings(named_model),
         "complete_sites": bool(complete_sites),
+        "constant_sites": constant_sites is not None or reference is not None,
         "outgroup": root,
         "binary": bool(binary),
     }
@@ -101,13 +102,9 @@ def infer(
         return result
 
 
-def _was_begun_on(data: Alignment, complete_sites: bool, output: FilePath | None) -> bool:
-    """Whether `output` holds an unfinished run on all these rows. Format 1 kept the empty ones,
-    and such a run ends as it began."""
-    checkpoint = Path(output or "", UNFINISHED, CHECKPOINT)
-    if output is None or complete_sites or not checkpoint.is_file():
-        return False
-    return read_stored(checkpoint)["run"].get("data") == data.digest
+def _checkpoint_in(output: FilePath | None) -> dict[str, Any]:
+    path = None if output is None else Path(output, UNFINISHED, CHECKPOINT)
+    return read_stored(path) if path and path.is_file() else {}
 
 
 def fit(
@@ -148,6 +145,6 @@ def log_likelihood(
     """The log-likelihood at the tree's lengths and the model's values. Nothing is optimised."""
     data, named_model = Source(
         alignment, taxa, complete_sites, type, constant_sites, reference
-    ).analysed(model, warns=False)
+    ).analysed(model, checks=False)
     pruned = given_tree(read_tree(tree), data.taxa, data.left_out)
     return evaluate_tree(data, named_model or Model.parse(model), pruned).log_likelihood

@@ -25,7 +25,12 @@ def uses_brent(optimizer: str) -> bool:
 
 
 def model_or_auto(model: str | Model) -> Model | None:
-    return None if isinstance(model, str) and model.strip().upper() in AUTO else read_model(model)
+    return None if isinstance(model, str) and AUTO.fullmatch(model) else read_model(model)
+
+
+def asks_for_correction(model: str | Model) -> bool:
+    """As auto+ASC does."""
+    return isinstance(model, str) and bool((found := AUTO.fullmatch(model)) and found["ASC"])
 
 
 def model_settings(model: Model | None) -> str:

@@ -74,6 +74,7 @@ def quartets(
         "quartets": most,
         "groups": clusters,
         "complete_sites": bool(complete_sites),
+        "constant_sites": constant_sites is not None or reference is not None,
     }
     with call.running(
         files=(TAXA, BRANCHES, TREE, "tree.svg", *figure_files("map")),

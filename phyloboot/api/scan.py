@@ -25,9 +25,10 @@ from phyloboot.genome.scan_result import TABLE, TREES, ScanResult, minor_test
 from phyloboot.inference.candidates import Candidates, candidates_for
 from phyloboot.inference.constant_sites import (
     NOTHING_TO_CORRECT,
-    for_model,
+    SCAN_CURE,
+    correction_notes,
     lacks_constant_sites,
-    notes_on_constant_sites,
+    with_correction,
 )
 from phyloboot.io.folder import RunFolder
 from phyloboot.io.text import FilePath
@@ -102,6 +103,7 @@ def scan(
         "step": step,
         "complete_sites": bool(complete_sites),
         "binary": bool(binary),
+        "variable_only": options.asks_for_correction(model),
         "type": type and type_named(type),
     }
     if output == "-":
@@ -129,14 +131,21 @@ def scan(
         named_model = named_model and named_model.for_data(alphabet)
         if sample and alphabet.is_discrete and named_model:
             sample = sample.with_states(named_model.alphabet.n_states)
-        if reference is not None and named_model and named_model.ascertainment:
+        is_corrected = bool(named_model and named_model.ascertainment)
+        is_corrected |= options.asks_for_correction(model)
+        if is_corrected and reference is not None:
             raise InputError(NOTHING_TO_CORRECT)
-        lacks_them = loci.variable_only or bool(sample and lacks_constant_sites(sample))
-        warnings += notes_on_constant_sites(named_model, lacks_them)
+        # All rows of a locus show best how it was made: a few have constant columns anyway.
+        shown = filter(None, (loci.first_with_all_rows, sample))
+        lacks_them = is_corrected or loci.variable_only or any(map(lacks_constant_sites, shown))
+        if sample:
+            warnings += correction_notes(sample, named_model, lacks_them, SCAN_CURE)
         if named_model is None:
             named_model = Model.parse(PLAINEST[alphabet.name]).for_data(alphabet)
             if sample:
-                named_model = candidates.choose_model(for_model(sample, None, lacks_them), run)
+                named_model = candidates.choose_model(
+                    with_correction(sample, None, lacks_them), run
+                )
             if (begun := _begun_under(loci, replicates, candidates, run)) not in (
                 None,
                 named_model,

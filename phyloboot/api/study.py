@@ -94,7 +94,7 @@ def posterior(
     complete_sites: bool = False,
 ) -> dict[str, float]:
     """Each tree's posterior probability under JC: for four taxa, or for three under a clock."""
-    data = Source(alignment, taxa, complete_sites).analysed(JC, warns=False)[0]
+    data = Source(alignment, taxa, complete_sites).analysed(JC, checks=False)[0]
     topologies = all_topologies(min(max(data.n_taxa, 3), 5), bool(clock))
     if data.n_taxa < 3 or not has_posterior(JC, topologies):
         raise InputError("Posteriors need four taxa, or three under a clock.")

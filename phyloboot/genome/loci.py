@@ -89,6 +89,7 @@ class Loci:
     reference: FilePath | None = None  # for a VCF's constant sites
     seen: set[str] = field(default_factory=set)  # every name met so far
     alphabet: Alphabet | None = None  # of the first locus, whose kind of data all must have
+    first_with_all_rows: Alignment | None = None  # the first locus of which only some are taken
     variable_only: bool = False  # whether a VCF has been read without a reference
     # By path, so that a file counts once, however often the loci are gone through.
     _tallies: dict[str, Tally] = field(default_factory=dict)
@@ -156,6 +157,8 @@ class Loci:
             kinds = f"it reads as {data.alphabet.description}, and the first as {first.description}"
             yield Locus(name, 1, round(data.n_sites), None, f"unreadable: {kinds}. Use --type.")
             return
+        if self.first_with_all_rows is None and len(taxa) < data.n_taxa:
+            self.first_with_all_rows = data
         data = data if data.taxa == taxa else data.select(taxa)
         if self.window is None:
             yield Locus(name, 1, round(data.n_sites), data)

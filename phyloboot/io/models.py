@@ -16,11 +16,18 @@ from phyloboot.models.proteins import N_PAIRS, empirical
 from phyloboot.models.spellings import CANONICAL
 
 IN_RAXML = re.compile(r"PROTGTR\{(.*?)\}", re.I)
+LIKE_A_FILE = re.compile(r"[^+{]*(?:/[^+]*|\.(?:dat|txt|paml)\b)", re.I)
 
 
 def read_model(source: str | Model, folder: Path | None = None) -> Model:
     """A file is looked for in `folder`, or else in the working directory."""
     if not isinstance(source, str) or not (found := matrix_file(source, folder)):
+        if (
+            isinstance(source, str)
+            and not _starts_with_a_name(source)
+            and (name := LIKE_A_FILE.match(source))
+        ):
+            raise InputError(f"{name[0]}: there is no such file with a matrix. Check the path.")
         return Model.parse(source)
     path, additions = found
     with naming(path):

@@ -28,6 +28,5 @@ def constants_of(patterns: Patterns, kind: str) -> Constants:
     lacking = np.hstack([np.zeros((n_taxa, 1), bool), ~single]).view(np.uint8)
     distinct = Patterns.compress(patterns.taxa, lacking)  # sorted, so the zeros come first
     codes = np.where(distinct.states[:, :, None], alphabet.missing, alphabet.state_codes)
-    varies = np.count_nonzero(patterns.state_counts, axis=1) > 1
-    groups = np.where(varies, distinct.of_column[1:], -1).astype(np.int32)
+    groups = np.where(patterns.has_two_states, distinct.of_column[1:], -1).astype(np.int32)
     return Constants(np.ascontiguousarray(codes.reshape(n_taxa, -1), np.uint8), groups)

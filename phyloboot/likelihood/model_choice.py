@@ -41,14 +41,15 @@ FIRST_MATRIX = {"dna": "HKY", "protein": "LG", "binary": "JC2", "morphology": "M
 FIRST_FAMILIES = ("GTR", "HKY", "SYM", "K2P")
 
 
-def model_for(alignment: Alignment, text: str) -> Model:
-    ending = "+ASC" if alignment.variable_only else ""
-    return Model.parse(text + ending).for_data(alignment.alphabet)
+def _candidate(alignment: Alignment, text: str) -> Model:
+    if alignment.variable_only:
+        text += "+ASC" if alignment.patterns.complete.all() else "+ASC_MIS"
+    return Model.parse(text).for_data(alignment.alphabet)
 
 
 def first_model(alignment: Alignment, variation: str = "+G") -> Model:
     """Good enough to find the tree on which models are compared."""
-    return model_for(alignment, FIRST_MATRIX[alignment.type] + variation)
+    return _candidate(alignment, FIRST_MATRIX[alignment.type] + variation)
 
 
 def matrices_for(alignment: Alignment) -> list[str]:
@@ -176,11 +177,13 @@ class Chooser:
 
     def _try(self, matrix: str, kind: str, near: Fit | None, goal: float | None = None) -> None:
         self.run.workers.progress("Choosing a model", len(self.trials), None)
-        model = model_for(self.alignment, matrix + kind)
+        model = _candidate(self.alignment, matrix + kind)
         likelihood = likelihood_of(self.alignment, self.topology, model)
         goal = self._goal(matrix, kind, CLOSE_BIC) if goal is None else goal
         slack = RIDGE_SLACK if "+R" in kind else TRIAL_SLACK
-        fit = _fitted(likelihood, self.alignment, near, slack, goal)
+        # Under +ASC each kind of variation has its own scale, along a ridge that hides the gain.
+        is_far = model.ascertainment and near and near.likelihood.model.variation != model.variation
+        fit = _fitted(likelihood, self.alignment, near, slack, None if is_far else goal)
         # A fit is given up when many times what it seems to have left would not be enough.
         short = max(goal - fit.log_likelihood, 0)
         self.trials[matrix, kind] = Trial(fit, fit.log_likelihood + slack + short / 4, not short)

@@ -11,7 +11,7 @@ from phyloboot.models.braces import Values, expect, name_and_values
 from phyloboot.models.families import CODES, FAMILIES, OF_CHARACTERS, Family, of_characters
 from phyloboot.models.rates import SPELLINGS, Gamma, in_order, parse_term
 
-AUTO = ("AUTO", "MFP", "MF", "TEST", "TESTNEW", "TESTONLY")
+AUTO = re.compile(r"\s*(?:AUTO|MFP?|TEST(?:NEW|ONLY)?)\s*(?P<ASC>\+ASC(?:_MIS)?)?\s*", re.I)
 NAMES = (*FAMILIES, *proteins.MATRICES, "Poisson", *OF_CHARACTERS)
 ALIASES = {
     "JC": "JC69",
@@ -44,6 +44,12 @@ EQUAL_IN_RAXML = {"TIM1": "TIMe", "TIM2": "TIM2e", "TIM3": "TIM3e"}
 FREQUENCY_SOURCES = {"F": "counted", "FO": "fitted", "FQ": "equal", "FC": "counted", "FE": "equal"}
 ASCERTAINMENTS = {"ASC": "ASC", "ASC_LEWIS": "ASC", "ASC_MIS": "ASC_MIS"}
 ADDITIONS = ", ".join(("+F", "+FO", "+FQ", *SPELLINGS, "+ASC", "+ASC_MIS", "+C10")) + " and +C20"
+# The nearest name would be another model.
+LOOKALIKES = {
+    "MKV": "Lewis's Mkv is written MK+ASC.",
+    "JTTDCMUT": "phyloboot lacks JTTDCMut. Give its file in PAML's format, or use JTT.",
+    "GTR20": "amino-acid rates cannot be fitted. Name a matrix such as LG, or give its file.",
+}
 NOT_SUPPORTED = {
     r"G\d*A": "gamma categories at their medians are not supported. +G takes their means.",
     "IC": "+IC is not supported. Fit the share with +I, or give it as in +I{0.2}.",
@@ -112,8 +118,12 @@ def _family(spelt: str) -> Family:
         return of_characters(name, 2)  # MK and ORDERED get their number of states from the data
     if counted := re.fullmatch(r"MULTI(\d{1,9})_(MK|ORDERED)", name):
         return of_characters(name, int(counted[1]))
-    if name in AUTO:
-        raise InputError("nothing can be chosen here: name a model.")
+    if AUTO.fullmatch(name):
+        raise InputError(
+            "name a model. auto takes no term but +ASC, and is not for studies or simulation."
+        )
+    if name in LOOKALIKES:
+        raise InputError(LOOKALIKES[name])
     raise InputError(
         f"unknown model {name}.{nearest(name, NAMES)} The models are {', '.join(NAMES)}, "
         f"or a file with an amino-acid matrix; with {ADDITIONS}."

@@ -72,10 +72,12 @@ def fitting(model: str, options: dict[str, object], where: str = "") -> Iterator
     if sources := "; ".join(map(_cited, _protein_references(model))):
         details = f" ({sources}){details}"
     yield f"Trees were fitted by maximum likelihood (Felsenstein 1981) under {model}{details}."
-    if "+ASC" in model:
-        yield "The likelihood was conditioned on each site's being variable (Lewis 2001)."
     if options["model"] == "auto":
         yield f"That model had the lowest BIC (Schwarz 1978){where}."
+    if "+ASC" in model:
+        yield "The likelihood was conditioned on each site's being variable (Lewis 2001)."
+    if options.get("constant_sites"):
+        yield "The sites include constant ones that were given as counts, or by a reference."
     if options["complete_sites"]:
         yield "Columns with a gap or an ambiguity code were left out."
 

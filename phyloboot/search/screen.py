@@ -13,7 +13,7 @@ from phyloboot.likelihood.ascertainment import Constants
 from phyloboot.likelihood.fit import TreeFit
 from phyloboot.likelihood.likelihood import Likelihood
 from phyloboot.models.parameters import site_classes
-from phyloboot.search.settings import SHORTEST_SCREENED
+from phyloboot.search.settings import MOST_GROUPS_IN_FULL, SHORTEST_SCREENED
 
 
 class Screen(NamedTuple):
@@ -58,7 +58,17 @@ def _completed(fit: TreeFit) -> Patterns:
     chances = constant_chances(fit, constants)
     n_seen = np.bincount(constants.groups[kept], patterns.weights[kept], len(chances))
     expected = chances * (n_seen / np.maximum(1 - chances.sum(axis=1), 1e-9))[:, None]
-    states = np.hstack([patterns.states.compress(kept, axis=1), constants.codes])
+    unseen = constants.codes
+    if len(expected) > MOST_GROUPS_IN_FULL:
+        # Each group gets one constant column for all, of a state that goes round by its share.
+        places = np.arange(len(expected)) * (1 + 5**0.5) / 2 % 1
+        chosen = (chances.cumsum(axis=1) < (places * chances.sum(axis=1))[:, None]).sum(axis=1)
+        unseen = unseen[:, np.arange(len(expected)) * alphabet.n_states + chosen]
+        expected = expected.sum(axis=1)
+    states = np.hstack([patterns.states.compress(kept, axis=1), unseen])
     return Patterns.compress(
-        patterns.taxa, states, np.append(patterns.weights[kept], expected), alphabet
+        patterns.taxa,
+        np.ascontiguousarray(states),
+        np.append(patterns.weights[kept], expected),
+        alphabet,
     )

@@ -43,6 +43,8 @@ DIAGNOSIS_SLACK = 1.0
 CLEAR_GAIN = 0.1
 # A shorter tree is stretched to this length for the compiled search.
 SHORTEST_SCREENED = 0.01
+# Under +ASC_MIS it sees all constant columns for up to this many sets of taxa with data.
+MOST_GROUPS_IN_FULL = 100
 
 # The most moves in one kick: in a full search, and in a replicate's.
 LARGE_KICK, SMALL_KICK = 30, 12

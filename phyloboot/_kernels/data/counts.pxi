@@ -129,29 +129,26 @@ def count_quartets(
                 row[columns[key[pattern]]] += weights[pattern]
 
 
-def constant_share(
-    const uint8_t[:, :] states not None, uint8_t missing, const double[:] counts
-):
-    """Of the columns that have data, the share in which all of it is one code.
-
-    Without `counts`, a few hundred columns stand for all.
-    """
+def least_constant_share(const uint8_t[:, :] states not None, uint8_t missing, const double[:] counts):
+    """The share of columns whose data are all one code: of those that have any data or, if it is
+    less, of those that lack none. Without `counts`, a few hundred columns stand for all."""
     # Not a multiple of 3, which would take one codon position alone.
     cdef Py_ssize_t step = 1 if counts is not None else 1 + states.shape[1] // 512 * 3
     cdef Py_ssize_t column = 0, row
-    cdef double n_constant = 0.0, n_all = 0.0, weight
-    cdef uint8_t first, code
+    cdef double n_all = 0.0, n_constant = 0.0, n_complete = 0.0, n_both = 0.0, weight
+    cdef uint8_t lowest, highest, code
+    cdef bint is_complete
     require(counts is None or counts.shape[0] == states.shape[1], "the counts do not match")
     while column < states.shape[1]:
-        first, weight = missing, 1.0 if counts is None else counts[column]
+        lowest, highest, is_complete = missing, 0, True
         for row in range(states.shape[0]):
             code = states[row, column] & missing
-            if first == missing:
-                first = code
-            elif code != first and code != missing:
-                break
-        else:
-            n_constant += weight if first != missing else 0.0
-        n_all += weight if first != missing else 0.0
+            lowest, highest = min(lowest, code), max(highest, 0 if code == missing else code)
+            is_complete &= code != missing
+        weight = 0.0 if lowest == missing else 1.0 if counts is None else counts[column]
+        n_all += weight
+        n_constant += weight if lowest == highest else 0.0
+        n_complete += weight if is_complete else 0.0
+        n_both += weight if is_complete and lowest == highest else 0.0
         column += step
-    return n_constant / n_all if n_all else 1.0
+    return min(n_constant / n_all if n_all else 1.0, n_both / n_complete if n_complete >= 20 else 1.0)
