@@ -47,13 +47,17 @@ def time_baseml(
         f"fix_alpha = {int(not gamma)}\nalpha = {int(bool(gamma))}\nncatG = 4\n"
         f"clock = {int(clock)}\ncleandata = {int('-' not in Path(data).read_text())}\n"
     )
+    return scale * _time_each_tree("baseml", "mlb", n_datasets, trees)
+
+
+def _time_each_tree(program: str, output: str, n_datasets: int, trees: list[str]) -> float:
     total = 0.0
     for tree in trees:
         Path("tree").write_text(f"{tree.count(',') + 1} 1\n{tree}\n")
-        total += seconds(command, "baseml", repeats=1)
-    if Path("mlb").read_text().count("lnL(") != n_datasets:
-        raise RuntimeError("baseml did not fit every data set")
-    return total * scale
+        total += seconds(command, program, repeats=1)
+    if Path(output).read_text().count("lnL(") != n_datasets:
+        raise RuntimeError(f"{program} did not fit every data set")
+    return total
 
 
 def time_codeml(data: str, n_datasets: int, trees: list[str], model: str) -> float:
@@ -65,13 +69,7 @@ def time_codeml(data: str, n_datasets: int, trees: list[str], model: str) -> flo
         "aaRatefile = /usr/lib/paml/data/dat/lg.dat\n"
         f"fix_alpha = {int(not gamma)}\nalpha = {int(gamma)}\nncatG = 4\n"
     )
-    total = 0.0
-    for tree in trees:
-        Path("tree").write_text(f"{tree.count(',') + 1} 1\n{tree}\n")
-        total += seconds(command, "codeml", repeats=1)
-    if Path("mlc").read_text().count("lnL(") != n_datasets:
-        raise RuntimeError("codeml did not fit every data set")
-    return total
+    return _time_each_tree("codeml", "mlc", n_datasets, trees)
 
 
 def time_iqtree(*options: object, data: str = "data.phy") -> float:

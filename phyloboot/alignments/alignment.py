@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import lru_cache
 from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from phyloboot import _core
 from phyloboot.alignments import foreign
+from phyloboot.alignments.checks import (
+    as_array,
+    as_names,
+    check_lengths,
+    check_names,
+    check_states,
+    checked_counts,
+)
 from phyloboot.alignments.guess import DOUBT
 from phyloboot.alignments.letters import (
     ALL_STATES,
@@ -29,7 +33,7 @@ from phyloboot.alignments.patterns import Patterns
 from phyloboot.alphabets import DNA, Alphabet, characters
 from phyloboot.caching import cached_property
 from phyloboot.errors import InputError, listing
-from phyloboot.limits import MAX_NAME_LENGTH, MAX_SITES, MAX_TAXA, check_limit, check_memory
+from phyloboot.limits import MAX_SITES, check_limit, check_memory
 from phyloboot.records import unchecked
 
 
@@ -55,11 +59,11 @@ class Alignment:
 
     def __post_init__(self) -> None:
         if not isinstance(self.taxa, tuple):
-            object.__setattr__(self, "taxa", _as_names(self.taxa))
+            object.__setattr__(self, "taxa", as_names(self.taxa))
         check_names(self.taxa)
-        _check_states(self.states, len(self.taxa), self.alphabet)
+        check_states(self.states, len(self.taxa), self.alphabet)
         if self.counts is not None:
-            object.__setattr__(self, "counts", _checked_counts(self.counts, self.states.shape[1]))
+            object.__setattr__(self, "counts", checked_counts(self.counts, self.states.shape[1]))
         check_limit(self.n_sites, MAX_SITES, "sites")
         self.states.flags.writeable = False
 
@@ -78,7 +82,7 @@ class Alignment:
         sites each column stands for. The arrays are copied.
         """
         own = alphabet_of(alphabet)
-        table, indices = listed_codes(alphabet, own), _as_array(codes, "codes")
+        table, indices = listed_codes(alphabet, own), as_array(codes, "codes")
         if indices.dtype.kind not in "iuf" or indices.ndim != 2:
             raise InputError(
                 "The codes must be whole numbers, with a row for each taxon. "
@@ -95,8 +99,8 @@ class Alignment:
             )
         missing = own.encoding[ord("?" if own.is_discrete else "-")]
         states = np.append(table, np.uint8(missing))[np.ascontiguousarray(indices, np.int16)]
-        counts = None if weights is None else _as_array(weights, "weights")
-        return Alignment(_as_names(taxa), states, counts, alphabet=own)
+        counts = None if weights is None else as_array(weights, "weights")
+        return Alignment(as_names(taxa), states, counts, alphabet=own)
 
     @classmethod
     def from_sequences(
@@ -128,7 +132,7 @@ class Alignment:
         alphabet: Alphabet = DNA,
     ) -> Alignment:
         """Build from rows that `encode` made."""
-        _check_lengths(taxa, list(map(len, rows)))
+        check_lengths(taxa, list(map(len, rows)))
         shape = len(rows), len(rows[0]) if rows else 0
         states = np.frombuffer(b"".join(rows), np.uint8).reshape(shape)
         return cls(tuple(taxa), states, None, notes, alphabet=alphabet)
@@ -359,75 +363,3 @@ def of_patterns(patterns: Patterns, weights: NDArray[np.float64] | None = None) 
     """A table as an alignment, with its own weights or these."""
     counts = patterns.weights if weights is None else weights
     return Alignment(patterns.taxa, patterns.states, counts, alphabet=patterns.alphabet)
-
-
-@lru_cache(maxsize=8)
-def check_names(taxa: tuple[str, ...]) -> None:
-    if not taxa:
-        raise InputError("The alignment is empty: it has no sequences.")
-    check_limit(len(taxa), MAX_TAXA, "sequences")
-    for number, name in enumerate(taxa, start=1):
-        if not isinstance(name, str):
-            raise InputError(f"The name of sequence {number} must be a string, not {name!r}.")
-        if not name.strip():
-            raise InputError(f"Sequence {number} has no name. Give it one.")
-        check_limit(len(name), MAX_NAME_LENGTH, f"characters in the name of sequence {number}")
-        if re.search("[\0-\x1f\x7f-\x9f\ud800-\udfff\ufffd]", name):
-            raise InputError(
-                f"The name {name!r} has a control character, or a letter that is not UTF-8. "
-                "Save the file as UTF-8, or rename the sequence."
-            )
-    if repeated := [name for name, count in Counter(taxa).items() if count > 1]:
-        raise InputError(
-            f"Duplicate names: more than one sequence is called {listing(repeated)}. "
-            "Give each sequence its own name."
-        )
-
-
-def _as_names(taxa: Iterable[str]) -> tuple[str, ...]:
-    if not isinstance(taxa, Iterable):
-        raise InputError(f"The taxa must be a list of names, not {taxa!r}.")
-    return tuple(str(name) if isinstance(name, np.str_) else name for name in taxa)
-
-
-def _as_array(values: ArrayLike, name: str) -> NDArray[Any]:
-    try:
-        return np.asarray(values)
-    except ValueError:
-        raise InputError(f"The rows of the {name} differ in length.") from None
-
-
-def _check_states(states: NDArray[np.uint8], n_taxa: int, alphabet: Alphabet) -> None:
-    cure = "To build an alignment from an array of indices, use Alignment.from_numpy."
-    if not isinstance(states, np.ndarray) or states.dtype != np.uint8:
-        raise InputError(f"The states must be an array of uint8. {cure}")
-    if states.shape[:-1] != (n_taxa,):
-        raise InputError(f"There are {n_taxa} taxa, but the array has the shape {states.shape}.")
-    if not states.shape[1]:
-        raise InputError("The alignment is empty: its sequences have no sites.")
-    codes = alphabet.spellings
-    if not _core.has_only_codes(np.ascontiguousarray(states), alphabet.missing, max(codes)):
-        wrong, noun = np.setdiff1d(states, list(codes))[0], alphabet.state_noun
-        raise InputError(f"The states hold {wrong}, which is no code of a set of {noun}s. {cure}")
-
-
-def _checked_counts(values: ArrayLike, n_columns: int) -> NDArray[np.float64]:
-    counts = _as_array(values, "weights")
-    if counts.dtype.kind not in "biuf" or counts.shape != (n_columns,):
-        raise InputError(f"The weights must be {n_columns} numbers, one for each column.")
-    counts = counts.astype(np.float64)
-    if not (counts.min() >= 0 and 0 < counts.sum() < np.inf):
-        raise InputError("The weights must be finite and not negative, and not all 0.")
-    counts.flags.writeable = False
-    return counts
-
-
-def _check_lengths(taxa: list[str], lengths: list[int]) -> None:
-    if len(set(lengths)) > 1:
-        usual = Counter(lengths).most_common(1)[0][0]
-        odd = next(row for row, length in enumerate(lengths) if length != usual)
-        raise InputError(
-            f"The sequences differ in length: {taxa[odd]!r} has {lengths[odd]} sites and "
-            f"{taxa[lengths.index(usual)]!r} has {usual}. Align them first, or check that the "
-            "file is complete."
-        )

@@ -131,13 +131,7 @@ def scan(
         named_model = named_model and named_model.for_data(alphabet)
         if sample and alphabet.is_discrete and named_model:
             sample = sample.with_states(named_model.alphabet.n_states)
-        is_corrected = bool(named_model and named_model.ascertainment)
-        is_corrected |= options.asks_for_correction(model)
-        if is_corrected and reference is not None:
-            raise InputError(NOTHING_TO_CORRECT)
-        # All rows of a locus show best how it was made: a few have constant columns anyway.
-        shown = filter(None, (loci.first_with_all_rows, sample))
-        lacks_them = is_corrected or loci.variable_only or any(map(lacks_constant_sites, shown))
+        lacks_them = _lacks_constant_sites(loci, sample, model, named_model)
         if sample:
             warnings += correction_notes(sample, named_model, lacks_them, SCAN_CURE)
         if named_model is None:
@@ -200,6 +194,18 @@ def scan(
             call.finish(result, folder)
         sys.stdout.flush()
         return result
+
+
+def _lacks_constant_sites(
+    loci: Loci, sample: Alignment | None, model: str | Model, named_model: Model | None
+) -> bool:
+    if options.asks_for_correction(model) or (named_model and named_model.ascertainment):
+        if loci.reference is not None:
+            raise InputError(NOTHING_TO_CORRECT)
+        return True
+    # All rows of a locus show best how it was made: a few have constant columns anyway.
+    shown = filter(None, (loci.first_with_all_rows, sample))
+    return loci.variable_only or any(map(lacks_constant_sites, shown))
 
 
 def _writer(

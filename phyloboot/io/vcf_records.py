@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phyloboot import _core
-from phyloboot.alignments.alignment import check_names
+from phyloboot.alignments.checks import check_names
 from phyloboot.alphabets import DNA, Codes
 from phyloboot.errors import InputError
 from phyloboot.io.other_content import BCF

@@ -166,11 +166,14 @@ def _is_strained(likelihood: Likelihood, optima: Optima, weights: Array) -> Flag
 def doubt_of(favourite: Likelihood, warm: WarmStart, rough: Array) -> float:
     """How much more lnL may be left in a race than there seems to be.
 
-    Free rate variation trades against the tree's length along a bent ridge. Where the data leave
-    that length loose, more may be left to gain than the curvature shows.
+    Free rate variation trades against the tree's length along a bent ridge, and +ASC leaves one of
+    its own. Where the data leave that length loose, more may be left than the curvature shows.
     """
     (n_rows, n), lengths = warm.starts.shape, favourite.tree_scale
-    if warm.covariances is not None and any(p.layout.free_variation for p in favourite.parts):
+    if favourite.parts[0].layout.unscaled:
+        return DOUBT  # free rates have ridges that no curvature shows
+    has_ridge = any(part.layout.free_variation or part.constants for part in favourite.parts)
+    if warm.covariances is not None and has_ridge:
         variances = warm.covariances.reshape(n_rows, n, n)[:, lengths, lengths].sum(axis=(1, 2))
         if (variances > (RIDGE_ERROR * warm.starts[:, lengths].sum(axis=1)) ** 2).any():
             return DOUBT

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from phyloboot import _core
-from phyloboot.alignments.alignment import Alignment, check_names
+from phyloboot.alignments.alignment import Alignment
+from phyloboot.alignments.checks import check_names
 from phyloboot.alphabets import Codes
 from phyloboot.arrays import Array, Flags, Indices
 from phyloboot.caching import cached_property
