@@ -47,7 +47,7 @@ def choice() -> None:
         data = example(name)
         theirs = time_iqtree("-m", "MF", "-keep-ident")
         tree = phyloboot.read_tree("data.phy.treefile")
-        lead = bic(phyloboot.fit(data, tree)) - reported(r"Bayesian information criterion")
+        lead = bic(phyloboot.fit(data, tree)) - reported(r"\(BIC\) score")
         # ModelFinder finds its own tree, and so does this.
         ours = seconds(phyloboot.quartets, data, quartets=1, seed=1, threads=1)
         job = f"`auto`, {data.n_taxa} taxa, {data.type}; BIC {lead:+.2f} on the same tree"
@@ -59,9 +59,9 @@ def other_terms() -> None:
     quartet = data.select(data.taxa[:4])
     for rows, replicates in ((data, 50), (quartet, 20_000)):
         for chosen, model in ((rows, "GTR+R4"), (rows.variable_sites(), "GTR+G4+ASC")):
-            job = partial(seconds, infer, chosen, replicates=replicates)
+            job = partial(seconds, infer, replicates=replicates)
             name = f"`infer -b {replicates}`, {rows.n_taxa} taxa, {model}"
-            row(name, job(model=model), job(model="GTR+G4"), "GTR+G4")
+            row(name, job(chosen, model=model), job(rows, model="GTR+G4"), "GTR+G4, all sites")
 
 
 def run() -> None:
