@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from phyloboot import _core
 from phyloboot.alignments import foreign
 from phyloboot.alignments.checks import (
     as_array,
@@ -158,6 +159,11 @@ class Alignment:
     def patterns(self) -> Patterns:
         states = np.ascontiguousarray(self.states)
         return Patterns.compress(self.taxa, states, self.counts, self.alphabet)
+
+    @cached_property
+    def least_constant_share(self) -> float:
+        """Roughly, of its columns: among all or, if that is less, among those without gaps."""
+        return _core.least_constant_share(self.states, self.alphabet.missing, self.counts)
 
     def but(self, **changes: Any) -> Alignment:
         """A plain alignment that differs from this one in these fields."""

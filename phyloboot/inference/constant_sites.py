@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from phyloboot import _core
 from phyloboot.alignments.alignment import Alignment, of_patterns
 from phyloboot.alignments.patterns import Patterns
 from phyloboot.arrays import Array, Flags
@@ -46,8 +45,7 @@ def lacks_constant_sites(data: Alignment) -> bool:
     alignment may have none by chance."""
     if data.variable_only:
         return True
-    share = _core.least_constant_share(data.states, data.alphabet.missing, data.counts)
-    if share > MOST_CONSTANT or data.n_taxa < 3:
+    if data.least_constant_share > MOST_CONSTANT or data.n_taxa < 3:
         return False
     patterns = data.patterns
     # Columns such as A, A, R say nothing either way.

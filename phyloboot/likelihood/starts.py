@@ -57,7 +57,10 @@ def best_optima(likelihood: Likelihood, weights: Array, *, brent: bool = False) 
     if not is_cheap(likelihood):
         return best
     rough = roughness(likelihood, best.parameters, weights)
-    for rows, share in _by_share(np.maximum(rough, _is_strained(likelihood, best, weights))):
+    strained = _is_strained(likelihood, best, weights)
+    if strained is False and not rough.any():
+        return best  # as a rule
+    for rows, share in _by_share(np.maximum(rough, strained)):
         starts = _some(lopsided_starts(likelihood, weights[rows]), share)
         best.improve(rows, _best_of(likelihood, starts, weights[rows], brent))
     if brent or not rough.any():
@@ -99,6 +102,8 @@ def _best_of(
         alone=not is_cheap(likelihood),
     )
     best = found.log_likelihoods.reshape(n_rows, n_starts).argmax(axis=1)
+    if n_rows == 1:
+        return found.take(best)
     return found.take(best + np.arange(0, n_rows * n_starts, n_starts))
 
 
