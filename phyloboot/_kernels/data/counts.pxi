@@ -129,7 +129,9 @@ def count_quartets(
                 row[columns[key[pattern]]] += weights[pattern]
 
 
-def least_constant_share(const uint8_t[:, :] states not None, uint8_t missing, const double[:] counts):
+def least_constant_share(
+    const uint8_t[:, :] states not None, uint8_t missing, const double[:] counts
+):
     """The share of columns whose data are all one code: of those that have any data or, if it is
     less, of those that lack none. Without `counts`, a few hundred columns stand for all."""
     # Not a multiple of 3, which would take one codon position alone.
@@ -151,4 +153,5 @@ def least_constant_share(const uint8_t[:, :] states not None, uint8_t missing, c
         n_complete += weight if is_complete else 0.0
         n_both += weight if is_complete and lowest == highest else 0.0
         column += step
-    return min(n_constant / n_all if n_all else 1.0, n_both / n_complete if n_complete >= 20 else 1.0)
+    return min(
+        n_constant / n_all if n_all else 1.0, n_both / n_complete if n_complete >= 20 else 1.0)
