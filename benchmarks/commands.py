@@ -27,8 +27,7 @@ def infer() -> Iterator[Case]:
         peer = partial(time_iqtree, "-m", "GTR+F+G4")
         yield saved(*size), "data.phy", {"model": "GTR+G", "replicates": 0}, "IQ-TREE", peer
     for size in ((5, 300), (6, 1000), (20, 1000), (20, 10_000)):
-        models = ("-m", "MFP", "-mset", "JC,K2P,F81,HKY,TN,GTR", "-mrate", "E,I,G,I+G")
-        peer = partial(time_iqtree, *models)
+        peer = partial(time_iqtree, "-m", "MFP")
         yield f"{saved(*size)}, `auto`", "data.phy", {"replicates": 0}, "IQ-TREE", peer
     for size in ((6, 300), (20, 1000), (200, 1000), (500, 2000)):
         Path("best").write_text(random_tree(size[0], 0.05))
