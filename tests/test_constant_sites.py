@@ -175,3 +175,10 @@ def test_the_reference_matrices_are_told_and_a_scan_judges_all_rows():
     assert "+ASC" in phyloboot.quartets(folder / "morph12_variable.fasta", seed=1).model
     scanned = phyloboot.scan(folder / "snp10.fasta", taxa="ant,bee,cat,dog", replicates=0)
     assert scanned.model.endswith("+ASC")
+
+
+@pytest.mark.parametrize("share", [0.1, 0.3])
+def test_snp_data_are_told_although_lost_calls_leave_constant_columns(share):
+    tree = "((a:.02,b:.002):.002,(c:.02,d:.002):.002,(e:.005,f:.005):.005);"
+    data = with_no_calls(phyloboot.simulate(tree, model="JC+ASC", sites=5000, seed=1), [share])
+    assert phyloboot.fit(data, tree).model.endswith("+ASC_MIS")
