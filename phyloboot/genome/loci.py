@@ -122,9 +122,10 @@ class Loci:
             with opened(path) as stream:
                 file = Previewed(stream)
                 start = file.preview()
-                is_genome = is_vcf(start) or self.reference is not None
-                check_vcf_options(is_vcf(start), self.type, self.reference)
-                if is_genome:
+                holds_snps = is_vcf(start)
+                is_genome = holds_snps or self.reference is not None  # so a refusal stops the scan
+                check_vcf_options(holds_snps, self.type, self.reference)
+                if holds_snps:
                     yield from self._of_vcf(Vcf(file), path, name)
                     return
                 if is_genome := is_maf(start):

@@ -115,14 +115,12 @@ class Likelihood:
     ) -> None:
         self.patterns, self.topology, self.model, self.fixed = patterns, topology, model, fixed
         self.more_parts, self.least_chance = more_parts, least_chance
-        self.n_tree_parameters = len(topology.clades) + (1 if topology.rooted else topology.n_taxa)
+        self.n_tree_parameters = topology.n_parameters
         self.parts: list[Part] = []
         compiled, n_columns, n_values = [], 0, self.n_tree_parameters
         for table, its_model in ((patterns, model), *more_parts):
-            layout, alphabet = (
-                layout_of(its_model, fixed is None and not more_parts),
-                table.alphabet,
-            )
+            layout = layout_of(its_model, fixed is None and not more_parts)
+            alphabet = table.alphabet
             if alphabet.states != its_model.family.alphabet.states:
                 raise InputError(f"{its_model} is no model for {alphabet.description}.")
             check_limit(table.states.size, MAX_TAXA_TIMES_PATTERNS, "taxa times site patterns")

@@ -93,7 +93,6 @@ class Chooser:
     def __init__(self, alignment: Alignment, topology: Topology, run: Run) -> None:
         self.alignment, self.topology, self.run = alignment, topology, run
         self.price = _price(alignment)
-        self.n_lengths = len(topology.clades) + (1 if topology.rooted else topology.n_taxa)
         self.matrices = run.menu[0] if run.menu else matrices_for(alignment)
         self.kinds = run.menu[1] if run.menu else None
         self.trials: dict[tuple[str, str], Trial] = {}
@@ -166,7 +165,7 @@ class Chooser:
         return min((self.trials[k].ceiling for k in keys if k in self.trials), default=math.inf)
 
     def _penalty(self, matrix: str, kind: str) -> float:
-        return (self.n_lengths + _n_values(matrix + kind)) * self.price
+        return (self.topology.n_parameters + _n_values(matrix + kind)) * self.price
 
     def _least_bic(self, matrix: str, kind: str) -> float:
         return self._penalty(matrix, kind) - 2 * self._ceiling(matrix, kind)
@@ -212,9 +211,8 @@ def _fitted(
             # Lengths that one model has saturated may lead another astray.
             starts = np.vstack([starts, cold_starts(likelihood, weights)[0, :2]])
         found = likelihood.maximize(starts, weights, slack=slack, goal=goal, alone=True)
-    best = int(found.log_likelihoods.argmax())
-    value, converged = float(found.log_likelihoods[best]), bool(found.converged[best])
-    return Fit(likelihood, found.parameters[best], value, converged, alignment)
+    best = found.take(found.log_likelihoods.argmax(axis=0, keepdims=True))
+    return Fit.first_of(likelihood, best).of(alignment)
 
 
 def refitted(fit: Fit, near: Fit | None = None) -> Fit:
@@ -234,10 +232,7 @@ def _most_promising(alignment: Alignment, topologies: Sequence[Topology]) -> Top
     known: Array | None = None
     for place, topology in enumerate(topologies):
         likelihood = likelihood_of(alignment, topology, model)
-        start, n_tree = (
-            cold_starts(likelihood, likelihood.weights)[:, 0],
-            likelihood.n_tree_parameters,
-        )
+        start, n_tree = cold_starts(likelihood, likelihood.weights)[:, 0], topology.n_parameters
         if known is not None:
             start[0, n_tree:] = known
         found = likelihood.maximize(
@@ -253,16 +248,11 @@ class Choice(NamedTuple):
     fits: list[Fit]  # of every tree, under the first of those models
 
 
-def rank_models(
-    alignment: Alignment, topologies: Sequence[Topology], run: Run, start: Fit | None = None
-) -> Choice:
-    """Models are compared on the best tree. The closest rivals may then take another.
-
-    `start` is a fit of the only tree, if there is one at hand.
-    """
+def rank_models(alignment: Alignment, topologies: Sequence[Topology], run: Run) -> Choice:
+    """Models are compared on the best tree. The closest rivals may then take another."""
     ordered = sorted(topologies)  # so that the order of the trees changes nothing
     topology = _most_promising(alignment, ordered) if len(ordered) > 1 else ordered[0]
-    ranking = Chooser(alignment, topology, run).ranking(start)
+    ranking = Chooser(alignment, topology, run).ranking()
     fits = _all_trees(ranking[0], topologies, run)
     if (best := tied_for_best(fits)[0]).log_likelihood > ranking[0].log_likelihood + DOUBT and (
         best.topology != topology

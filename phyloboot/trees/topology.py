@@ -91,6 +91,11 @@ class Topology:
         return children
 
     @property
+    def n_parameters(self) -> int:
+        """Its branches' lengths or, under a clock, its inner nodes' ages."""
+        return len(self.clades) + (1 if self.rooted else self.n_taxa)
+
+    @property
     def is_binary(self) -> bool:
         return len(self.clades) >= self.n_taxa - 3 + self.rooted
 
